@@ -1,0 +1,36 @@
+"""The `radsearch` command: picks a subcommand and loads only that one.
+
+A subcommand is a module here with `add_arguments(parser)` and `run(arguments)`. It imports what is
+slow to load inside `run`, so that `--help` answers at once.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+COMMANDS = {
+    "evaluate": "score an agent on a seeded suite",
+    "watch": "play one episode as an animation",
+    "train": "train an agent",
+    "stopping": "compare stopping rules over their thresholds",
+    "locate": "find the sources in a survey file",
+    "simulate": "write a survey of a pipe scene",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="radsearch", description="Find radiation sources.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:
+            command = import_module(f"radsearch_cli.{name}")
+            command.add_arguments(subparser)
+    arguments = parser.parse_args(argv)
+
+    from radsearch_env.errors import exit_on_bad_input
+
+    with exit_on_bad_input():
+        command.run(arguments)

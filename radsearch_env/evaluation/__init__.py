@@ -1,0 +1,1 @@
+"""Scoring agents and stopping rules on seeded suites."""

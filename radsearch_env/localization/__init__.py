@@ -1,0 +1,1 @@
+"""Solvers that find sources in a survey. They know nothing of Gymnasium."""

@@ -1,0 +1,1 @@
+"""How radiation travels and is counted."""
