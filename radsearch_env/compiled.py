@@ -22,9 +22,8 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         compiled: Any = numba.njit(function, error_model="numpy", **options)
         # With no writable cache folder, each process compiles for itself.
-        if not numba.config.DISABLE_JIT:
-            with suppress(RuntimeError):
-                compiled.enable_caching()
+        with suppress(RuntimeError):
+            compiled.enable_caching()
         _kernels.add(compiled)
         return cast(Function, compiled)
 
