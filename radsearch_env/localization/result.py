@@ -1,0 +1,130 @@
+"""What every locating method returns."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radsearch_env.localization.geography import Projection
+
+Array = NDArray[np.float64]
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ActivationMap:
+    """Values in [0, 1] on a regular grid, indexed `[y, x]`; high where a source is likely."""
+
+    x_m: Array
+    y_m: Array
+    values: Array
+    method: str
+
+    @property
+    def peak_m(self) -> Array:
+        row, column = np.unravel_index(self.values.argmax(), self.values.shape)
+        return np.array([self.x_m[column], self.y_m[row]])
+
+
+@dataclass(frozen=True)
+class Goodness:
+    """How well the fitted model explains the readings."""
+
+    misfit: float
+    """The deviance, or chi-square, under the method's noise model."""
+    degrees_of_freedom: int
+    acceptable: bool
+    p_value: float | None = None
+    explained: float | None = None
+    """The share of the background-only misfit that the sources remove."""
+
+
+@dataclass
+class Result:
+    """The sources found, strongest first. What a method cannot estimate is None."""
+
+    method: str
+    positions_m: Array
+    """(M, 2 or 3), in the survey's frame; M may be 0."""
+    strengths: Array
+    strength_unit: str
+    covariances_m2: Array | None = None
+    """(M, D, D): each position's covariance."""
+    strength_sds: Array | None = None
+    background: float | None = None
+    """On the scale of `Survey.rates`."""
+    background_sd: float | None = None
+    goodness: Goodness | None = None
+    warnings: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    """Facts particular to the method, as plain JSON values."""
+    map: ActivationMap | None = None
+    projection: Projection | None = None
+    """Set by `locate` for a latitude and longitude survey."""
+
+    def __post_init__(self) -> None:
+        order = np.argsort(-self.strengths, kind="stable")
+        for name in ("positions_m", "strengths", "covariances_m2", "strength_sds"):
+            if (per_source := getattr(self, name)) is not None:
+                setattr(self, name, per_source[order])
+
+    @property
+    def positions(self) -> Array:
+        """In metres or, for a geographic survey, as latitude and longitude in degrees."""
+        return self.as_surveyed(self.positions_m)
+
+    @property
+    def position_sds_m(self) -> Array | None:
+        """One standard deviation along each axis (east and north, for a geographic survey)."""
+        if self.covariances_m2 is None:
+            return None
+        return np.sqrt(np.diagonal(self.covariances_m2, axis1=1, axis2=2))
+
+    def as_surveyed(self, points_m: Array) -> Array:
+        return self.projection.to_degrees(points_m) if self.projection else points_m
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values for `json.dumps`; a number that is not finite becomes None."""
+        per_source = {
+            "position": self.positions,
+            "strength": self.strengths,
+            "position_sd_m": self.position_sds_m,
+            "covariance_m2": self.covariances_m2,
+            "strength_sd": self.strength_sds,
+        }
+        sources = [
+            {key: None if column is None else column[index] for key, column in per_source.items()}
+            for index in range(len(self.strengths))
+        ]
+        drawn = self.map and {
+            "method": self.map.method,
+            "peak": self.as_surveyed(self.map.peak_m[None])[0],
+        }
+        return _plain(
+            {
+                "format_version": FORMAT_VERSION,
+                "method": self.method,
+                "coordinates": "degrees" if self.projection else "metres",
+                "sources": sources,
+                "strength_unit": self.strength_unit,
+                "background": self.background,
+                "background_sd": self.background_sd,
+                "goodness": self.goodness and asdict(self.goodness),
+                "details": self.details,
+                "map": drawn,
+                "warnings": self.warnings,
+            }
+        )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

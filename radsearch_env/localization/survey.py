@@ -1,0 +1,122 @@
+"""A survey: where readings were taken, and what they were."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from radsearch_env.errors import InputError
+from radsearch_env.localization.geography import Projection
+
+Array = NDArray[np.float64]
+
+MAX_READINGS = 200_000
+MAX_MAGNITUDE = 1e30
+MAX_GEOGRAPHIC_RADIUS_M = 2e6
+"""Out to here, the flat frame keeps distances true to 2%."""
+
+
+class Survey:
+    """Readings at known places, checked on construction.
+
+    Give either `counts` (Poisson events in `live_time_s`) or `values` (anything else, such as a
+    dose rate). `positions` are rows of x, y and optionally z in metres or, if `geographic`, of
+    latitude, longitude and optionally height. `rows` are the readings' rows in their file.
+    """
+
+    def __init__(
+        self,
+        positions: ArrayLike,
+        counts: ArrayLike | None = None,
+        *,
+        values: ArrayLike | None = None,
+        live_time_s: ArrayLike = 1.0,
+        sensitivity: ArrayLike = 1.0,
+        geographic: bool = False,
+        quantity: str | None = None,
+        rows: ArrayLike | None = None,
+    ) -> None:
+        if (counts is None) == (values is None):
+            raise InputError("a survey needs either counts or values, and not both")
+        places = _as_floats("positions", positions)
+        if places.ndim != 2 or places.shape[1] not in (2, 3):
+            raise InputError(f"positions must have shape (N, 2) or (N, 3), got {places.shape}")
+        if not 1 <= len(places) <= MAX_READINGS:
+            raise InputError(f"a survey holds 1 to {MAX_READINGS:,} readings, got {len(places):,}")
+        self.rows = None if rows is None else np.asarray(rows, dtype=np.int64)
+        self.positions_m = places
+        self._require("position", places, abs(places) < MAX_MAGNITUDE, "finite")
+
+        self.is_counts = counts is not None
+        self.quantity = quantity or ("counts" if self.is_counts else "value")
+        self.readings = self._column(self.quantity, counts if self.is_counts else values)
+        self.live_time_s = self._column("live_time", live_time_s)
+        self.sensitivity = self._column("sensitivity", sensitivity)
+        if self.is_counts:
+            self._require(self.quantity, self.readings, self.readings >= 0, "zero or more")
+        for name, column in (("live_time", self.live_time_s), ("sensitivity", self.sensitivity)):
+            self._require(name, column, column > 1 / MAX_MAGNITUDE, "more than zero")
+
+        self.projection = self._project() if geographic else None
+
+    def __len__(self) -> int:
+        return len(self.positions_m)
+
+    def __repr__(self) -> str:
+        return f"<Survey: {len(self):,} readings of {self.quantity} in {self.dimensions}D>"
+
+    @property
+    def dimensions(self) -> int:
+        return self.positions_m.shape[1]
+
+    @property
+    def exposure(self) -> Array:
+        """What turns a rate into each reading: sensitivity, and for counts live time too."""
+        return self.sensitivity * self.live_time_s if self.is_counts else self.sensitivity
+
+    @property
+    def rates(self) -> Array:
+        """The readings on one scale, as a detector of unit sensitivity would give each second."""
+        return self.readings / self.exposure
+
+    def where(self, index: int) -> str:
+        """Name a reading for a message: its row in the file, or else its index."""
+        return f"reading {index}" if self.rows is None else f"row {self.rows[index]}"
+
+    def _column(self, name: str, given: ArrayLike | None) -> Array:
+        column = _as_floats(name, given)
+        if column.ndim == 0:
+            column = np.full(len(self), column)
+        if column.shape != (len(self),):
+            raise InputError(f"{name} has shape {column.shape}, for {len(self)} positions")
+        self._require(name, column, abs(column) < MAX_MAGNITUDE, f"finite, below {MAX_MAGNITUDE}")
+        return column
+
+    def _require(self, name: str, given: Array, holds: NDArray[np.bool_], rule: str) -> None:
+        if not holds.all():
+            index = int(np.argwhere(~holds)[0, 0])
+            shown = given[index].tolist()
+            raise InputError(f"{self.where(index)}: {name} must be {rule}, got {shown}")
+
+    def _project(self) -> Projection:
+        degrees = self.positions_m
+        latitude, longitude = degrees[:, 0], degrees[:, 1]
+        rule = "from -90 to 90 (are latitude and longitude swapped?)"
+        self._require("latitude", latitude, abs(latitude) <= 90, rule)
+        in_range = (longitude >= -180) & (longitude <= 360)
+        self._require("longitude", longitude, in_range, "from -180 to 360")
+        projection = Projection.around(degrees)
+        self.positions_m = projection.to_metres(degrees)
+        flat = self.positions_m[:, :2]
+        near = np.hypot(*(flat - np.median(flat, axis=0)).T) <= MAX_GEOGRAPHIC_RADIUS_M
+        rule = (
+            f"within {MAX_GEOGRAPHIC_RADIUS_M / 1000:,.0f} km of the survey's middle "
+            "(is the fix missing, or are latitude and longitude swapped?)"
+        )
+        self._require("position", degrees, near, rule)
+        return projection
+
+
+def _as_floats(name: str, given: ArrayLike | None) -> Array:
+    try:
+        return np.array(given, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
