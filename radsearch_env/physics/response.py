@@ -1,0 +1,111 @@
+"""The point-kernel response, which both simulation and the solver use:
+
+counts = exposure × strength × area × efficiency × exp(−Σ attenuation × path) / (4π distance²)
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from radsearch_env.compiled import kernel
+from radsearch_env.physics.capsules import Array, as_points
+from radsearch_env.physics.scene import PipeScene
+
+_NEAREST_M = 1e-3
+_RAYS_AT_ONCE = 50_000
+_MAX_OPTICAL_DEPTH = 60.0
+"""Beyond this a source is simply unseen; the floor keeps squared responses from underflowing."""
+
+
+class Response:
+    """Counts at each site for each photon a second that a source emits.
+
+    `exposure` is live time × sensitivity; with the default of 1, counts are counts a second.
+    With `rays` above 1 the detector is a ball with the scene's detector area, not a point: the
+    response is the mean over that many points within it, which softens the edges of shadows.
+    """
+
+    def __init__(
+        self, scene: PipeScene, sites_m: ArrayLike, exposure: ArrayLike = 1.0, rays: int = 1
+    ) -> None:
+        self.scene, self.sites_m, self.rays = scene, as_points(sites_m), rays
+        self.exposure = np.broadcast_to(np.asarray(exposure, dtype=np.float64), len(self.sites_m))
+        radius_m = math.sqrt(scene.detector_area_m2 / math.pi)
+        self._targets_m = as_points(self.sites_m + radius_m * _ball_points(rays)[:, None])
+        gain = scene.detector_area_m2 * scene.detector_efficiency / (4 * math.pi * rays)
+        self._gains = gain * self.exposure
+
+    def __call__(self, positions_m: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
+        """An (M positions, N sites) array."""
+        positions = as_points(positions_m)
+        responses = np.empty((len(positions), len(self.sites_m)), dtype)
+        batch = max(_RAYS_AT_ONCE // len(self._targets_m), 1)
+        for start in range(0, len(positions), batch):
+            chosen = slice(start, start + batch)
+            responses[chosen] = self._respond(positions[chosen], False)[0]
+        return responses
+
+    def with_gradients(self, positions_m: ArrayLike) -> tuple[Array, Array]:
+        """The (M, N) responses, and their (M, 3, N) gradients by each source's position."""
+        return self._respond(as_points(positions_m), True)
+
+    def expected_counts(self, sources: ArrayLike, background_cps: float = 0.0) -> Array:
+        """At each site, from rows of x, y, z and photons a second."""
+        rows = np.asarray(sources, dtype=np.float64).reshape(-1, 4)
+        return rows[:, 3] @ self(rows[:, :3]) + background_cps * self.exposure
+
+    def _respond(self, positions: Array, gradients: bool) -> tuple[Array, Array]:
+        paths, slopes = self.scene.walls.trace(positions, self._targets_m, gradients)
+        air = self.scene.air_attenuation_per_m
+        excess = self.scene.wall_attenuation_per_m - air
+        return _point_kernel(positions, self._targets_m, self._gains, paths, slopes, excess, air)
+
+
+def _ball_points(count: int) -> Array:
+    """Points that, seen from any side, spread as widely as a uniform disc of unit radius."""
+    if count == 1:
+        return np.zeros((1, 3))
+    points = sphere_points(count)
+    points -= points.mean(axis=0)
+    variances, axes = np.linalg.eigh(points.T @ points / count)
+    return points @ axes / np.sqrt(4 * np.maximum(variances, 1e-12))
+
+
+def sphere_points(count: int) -> Array:
+    """Unit vectors spread evenly, on a Fibonacci spiral."""
+    height = 1 - (2 * np.arange(count) + 1) / count
+    angle = np.pi * (3 - math.sqrt(5)) * np.arange(count)
+    ring = np.sqrt(1 - height**2)
+    return np.column_stack([ring * np.cos(angle), ring * np.sin(angle), height])
+
+
+@kernel()
+def _point_kernel(
+    sources: Array,
+    targets: Array,
+    gains: Array,
+    paths: Array,
+    slopes: Array,
+    excess_per_m: float,
+    air_per_m: float,
+) -> tuple[Array, Array]:
+    sites = len(gains)
+    responses, gradients = np.zeros((len(sources), sites)), np.zeros((len(slopes), 3, sites))
+    for m in range(len(sources)):
+        for first in range(0, len(targets), sites):
+            for n in range(sites):
+                ray = first + n
+                x, y = targets[ray, 0] - sources[m, 0], targets[ray, 1] - sources[m, 1]
+                z = targets[ray, 2] - sources[m, 2]
+                square = max(x * x + y * y + z * z, _NEAREST_M**2)
+                distance = math.sqrt(square)
+                depth = min(excess_per_m * paths[m, ray] + air_per_m * distance, _MAX_OPTICAL_DEPTH)
+                counts = gains[n] * math.exp(-depth) / square
+                responses[m, n] += counts
+                if len(slopes):
+                    closer = (2 + air_per_m * distance) / square
+                    gradients[m, 0, n] += counts * (closer * x - excess_per_m * slopes[m, 0, ray])
+                    gradients[m, 1, n] += counts * (closer * y - excess_per_m * slopes[m, 1, ray])
+                    gradients[m, 2, n] += counts * (closer * z - excess_per_m * slopes[m, 2, ray])
+    return responses, gradients
