@@ -1,0 +1,69 @@
+"""The settings of a grid environment."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from radsearch_env.errors import InputError, check_choice, check_integer, check_number
+from radsearch_env.grid.floor_plan import MAX_SIZE, read_floor_plan
+
+MAX_RATE_CPS = 1e9
+MAX_MOVES = 50_000
+
+
+@dataclass(frozen=True)
+class GridConfig:
+    """Each field is a keyword of `gymnasium.make`. The defaults are the paper's model."""
+
+    size: int = 10
+    """Cells along each side. A cell is one metre wide."""
+    wall_probability: float = 0.5
+    """The chance that an episode has a random wall."""
+    floor_plan: str | None = None
+    """Rows of `.` (open) and `#` (wall), top row first. Replaces `size` and the random wall."""
+    wall_transmission: float = 0.0
+    """The share of the source's counts that gets through one metre of wall."""
+    intensity_cps: tuple[float, float] = (3000.0, 7000.0)
+    """The range of the source's count rate at one metre."""
+    background_cps: float = 25.0
+    max_moves: int = 100
+    wrong_stop_penalty: float = 0.0
+    """Taken from the reward for any stop outside the source's cell."""
+    observation: str = "maps"
+    """`"maps"` or `"egocentric"`."""
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        for name in settings:
+            check_choice("setting", name, [field.name for field in fields(cls)])
+        return cls(**settings)
+
+    def __post_init__(self) -> None:
+        check_integer("size", self.size, 4, MAX_SIZE)
+        check_number("wall_probability", self.wall_probability, 0, 1)
+        check_number("wall_transmission", self.wall_transmission, 0, 1)
+        check_number("background_cps", self.background_cps, 0, MAX_RATE_CPS)
+        check_integer("max_moves", self.max_moves, 1, MAX_MOVES)
+        check_number("wrong_stop_penalty", self.wrong_stop_penalty)
+        check_choice("observation", self.observation, ["maps", "egocentric"])
+        low, high = check_pair("intensity_cps", self.intensity_cps)
+        check_number("the low end of intensity_cps", low, 0, MAX_RATE_CPS)
+        check_number("the high end of intensity_cps", high, low, MAX_RATE_CPS)
+        if self.floor_plan is not None:
+            read_floor_plan(self.floor_plan)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The height and width in cells."""
+        if self.floor_plan is None:
+            return self.size, self.size
+        height, width = read_floor_plan(self.floor_plan).shape
+        return height, width
+
+
+def check_pair(name: str, value: Any) -> tuple[Any, Any]:
+    items = value.tolist() if isinstance(value, np.ndarray) else value
+    if not (isinstance(items, tuple | list) and len(items) == 2):
+        raise InputError(f"{name} must be a pair of numbers, got {value!r}")
+    return items[0], items[1]

@@ -1,0 +1,119 @@
+"""The native vector environments, which match `SyncVectorEnv` step for step."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from radsearch_env.errors import InputError, check_choice, check_integer
+from radsearch_env.grid.batch import GridBatch, GridReachBatch
+from radsearch_env.grid.config import GridConfig
+from radsearch_env.grid.env import GridEnv
+from radsearch_env.grid.render import render
+
+
+class GridVectorEnv(VectorEnv):
+    """`num_envs` copies of `GridEnv`, stepped by one call of the kernel."""
+
+    batch_type = GridBatch
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **settings: Any,
+    ) -> None:
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        check_choice("autoreset_mode", mode, [each.value for each in AutoresetMode])
+        check_choice("render_mode of a vector env", render_mode, [None, "rgb_array", "ansi"])
+        if max_episode_steps is not None:
+            limit = check_integer("max_episode_steps", max_episode_steps, 1)
+            settings["max_moves"] = min(limit, settings.get("max_moves", GridConfig.max_moves))
+        self.batch = self.batch_type(num_envs, settings)
+        self.num_envs = num_envs
+        self.render_mode = render_mode
+        self.autoreset_mode = AutoresetMode(mode)
+        self.metadata = GridEnv.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.single_action_space = Discrete(self.batch.action_count)
+        self.single_observation_space = self.batch.observation_space()
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self._everyone = np.ones(num_envs, bool)
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Seed environment `i` with `seed + i` or `seed[i]`. `options` may add a `reset_mask`."""
+        options = dict(options or {})
+        mask = np.asarray(options.pop("reset_mask", self._everyone))
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(f"reset_mask must be {self.num_envs} booleans, got {mask!r}")
+        self.batch.reset(self._seeds(seed), options, mask)
+        return self.batch.observe(), self._infos(self.batch.reported, mask)
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        batch, mode = self.batch, self.autoreset_mode
+        actions = batch.check_actions(actions)
+        if mode is AutoresetMode.DISABLED and (waiting := np.flatnonzero(batch.ended())).size:
+            raise InputError(f"environment {waiting[0]} has ended; reset it with a reset_mask")
+        batch.step(actions, autoreset=mode is AutoresetMode.NEXT_STEP)
+
+        rewards = batch.episodes["reward"].copy()
+        terminated = batch.episodes["terminated"].copy()
+        truncated = batch.episodes["truncated"].copy()
+        ended = terminated | truncated
+        infos = {}
+        if np.count_nonzero(ended):
+            for key in ("is_success", "source", "error_m"):
+                infos[key], infos[f"_{key}"] = batch.episodes[key].copy(), ended.copy()
+            if mode is AutoresetMode.SAME_STEP:
+                infos = self._final_infos(infos, ended)
+                batch.reset(mask=ended)
+        infos |= self._infos(batch.reported, self._everyone)
+        return batch.observe(), rewards, terminated, truncated, infos
+
+    def action_masks(self) -> np.ndarray:
+        return self.batch.action_masks()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        return tuple(render(self.batch, row, self.render_mode) for row in range(self.num_envs))
+
+    def _seeds(self, seed: Any) -> Sequence[int | None] | None:
+        if seed is None:
+            return None
+        if isinstance(seed, Integral):
+            return range(int(seed), int(seed) + self.num_envs)
+        if np.ndim(seed) != 1 or len(seed) != self.num_envs:
+            raise InputError(f"seed must be a whole number or {self.num_envs} of them, got {seed!r}")
+        return list(seed)
+
+    def _infos(self, keys: Sequence[str], mask: np.ndarray) -> dict[str, Any]:
+        infos = {}
+        for key in keys:
+            infos[key], infos[f"_{key}"] = self.batch.episodes[key].copy(), mask.copy()
+            if mask is not self._everyone:
+                infos[key][~mask] = 0
+        return infos
+
+    def _final_infos(self, truth: dict[str, Any], ended: np.ndarray) -> dict[str, Any]:
+        observations = np.full(self.num_envs, None)
+        for row in np.flatnonzero(ended).tolist():
+            observations[row] = self.batch.observe(row)
+        return {
+            "final_obs": observations,
+            "_final_obs": ended.copy(),
+            "final_info": self._infos(self.batch.reported, ended) | truth,
+            "_final_info": ended.copy(),
+        }
+
+
+class GridReachVectorEnv(GridVectorEnv):
+    batch_type = GridReachBatch
