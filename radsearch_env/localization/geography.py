@@ -12,7 +12,7 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Projection:
-    """Azimuthal equidistant on WGS 84: x is east and y north of the centre. Heights pass through."""
+    """Azimuthal equidistant on WGS 84: x east and y north of the centre. Heights pass through."""
 
     latitude_deg: float
     longitude_deg: float

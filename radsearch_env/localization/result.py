@@ -22,10 +22,16 @@ class ActivationMap:
     y_m: Array
     values: Array
     method: str
+    supported: NDArray[np.bool_] | None = None
+    """The pixels where a peak can be believed, if not all of them."""
+
+    @property
+    def supported_values(self) -> Array:
+        return self.values if self.supported is None else self.values * self.supported
 
     @property
     def peak_m(self) -> Array:
-        row, column = np.unravel_index(self.values.argmax(), self.values.shape)
+        row, column = np.unravel_index(self.supported_values.argmax(), self.values.shape)
         return np.array([self.x_m[column], self.y_m[row]])
 
 

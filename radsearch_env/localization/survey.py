@@ -81,6 +81,25 @@ class Survey:
         """Name a reading for a message: its row in the file, or else its index."""
         return f"reading {index}" if self.rows is None else f"row {self.rows[index]}"
 
+    def require_contrast(self, dimensions: int) -> None:
+        """Refuse a survey that cannot place a source along its first `dimensions` axes."""
+        needed = dimensions + 3  # a source's coordinates and strength, the background, one spare
+        if len(self) < needed:
+            raise InputError(f"too few readings: {len(self)}, where at least {needed} are needed")
+        places = len(np.unique(self.positions_m[:, :dimensions], axis=0))
+        if places == 1:
+            raise InputError("all the readings are at one point, so they cannot place a source")
+        if places < needed - 1:
+            raise InputError(
+                f"too few places: readings were taken at {places}, "
+                f"where at least {needed - 1} are needed"
+            )
+        if np.ptp(self.rates) <= 1e-12 * abs(self.rates).max():
+            raise InputError(
+                f"the readings are constant ({self.rates[0]:g} everywhere), "
+                "so they cannot place a source"
+            )
+
     def _column(self, name: str, given: ArrayLike | None) -> Array:
         column = _as_floats(name, given)
         if column.ndim == 0:
