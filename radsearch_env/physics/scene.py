@@ -73,6 +73,14 @@ class PipeScene:
         merged = self.to_dict() | keys
         return PipeScene({key: value for key, value in merged.items() if value is not None})
 
+    def unshielded(self) -> "PipeScene":
+        """The same pipes, with walls that stop no more than air does."""
+        scene = copy.copy(self)
+        scene.wall_attenuation_per_m = self.air_attenuation_per_m
+        scene._description = self.to_dict() | {"attenuation_per_m": self.air_attenuation_per_m}
+        scene._description.pop("material", None)
+        return scene
+
     def __repr__(self) -> str:
         size = " × ".join(f"{side:.3g}" for side in np.ptp(self.bounds_m, axis=0))
         return f"<PipeScene: {size} m, walls of {self.wall_attenuation_per_m:.3g}/m>"

@@ -1,0 +1,57 @@
+"""Joint optimisation: MLE-3 and MLE-4 in turn, with fusion and adaptive filtering."""
+
+from functools import partial
+
+import numpy as np
+
+from radsearch_env.localization.geo_em_ml.fusion import filter_by_evidence, filter_by_ratio, fuse
+from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem
+from radsearch_env.localization.geo_em_ml.settings import Settings
+from radsearch_env.localization.likelihood import Array
+from radsearch_env.physics.capsules import Capsules
+
+
+def optimise_jointly(
+    problem: Problem, sources: Array, background_cps: float, settings: Settings
+) -> Estimate:
+    """Repeat until the number of sources holds. Filtering waits until fusion has nothing to do."""
+    while True:
+        estimate = _alternate(problem, sources, background_cps, settings)
+        sources = fuse(estimate.sources, settings.fusion_distance_m)
+        if len(sources) == len(estimate) and settings.activity_ratio is None:
+            sources = filter_by_evidence(problem, estimate)
+        elif len(sources) == len(estimate) and settings.activity_ratio is not None:
+            sources = filter_by_ratio(sources, settings.activity_ratio)
+        if len(sources) == len(estimate):
+            return estimate
+        background_cps = estimate.background_cps
+
+
+def _alternate(
+    problem: Problem, sources: Array, background_cps: float, settings: Settings
+) -> Estimate:
+    # A search will follow and polish, so these fits need only be rough.
+    steps, tolerance = (6, 1.0) if settings.search else (100, 0.01)
+    likelihood = problem.loss(settings.joint_loss)
+    fit = partial(problem.fit, likelihood=likelihood, steps=steps, tolerance=tolerance)
+    if settings.free_fit:
+        estimate = fit(sources, background_cps, in_bores=False)
+        sources, background_cps = estimate.sources, estimate.background_cps
+    if settings.constraint == "bore":
+        estimate = fit(sources, background_cps)
+    elif settings.constraint == "midline":
+        prior = partial(_midline_prior, problem.response.scene.bores)
+        estimate = fit(sources, background_cps, in_bores=False, prior=prior)
+    return estimate
+
+
+def _midline_prior(bores: Capsules, parameters: Array) -> tuple[Array, Array]:
+    """A Gaussian on each source's distance from the midline, as wide as its bore's radius."""
+    positions_m = parameters[:-1].reshape(-1, 4)[:, :3]
+    owner, _, midline_m = bores.nearest(positions_m)
+    offsets_m, widths_m = positions_m - midline_m, bores.radii_m[owner]
+    distances_m = np.linalg.norm(offsets_m, axis=1)
+    each = np.arange(len(positions_m))[:, None]
+    jacobian = np.zeros((len(parameters), len(positions_m)))
+    jacobian[4 * each + np.arange(3), each] = offsets_m / ((distances_m + 1e-12) * widths_m)[:, None]
+    return distances_m / widths_m, jacobian

@@ -1,0 +1,190 @@
+"""Sampling the posterior of a fixed number of sources.
+
+Shadows make the likelihood so rugged that its peak is a noisy estimate, and its curvature there
+overstates what is known. The mean and the spread of samples have neither fault.
+
+Several Metropolis chains move the positions, with strengths and background solved linearly at
+each step. The warmer chains cross between local minima, and trade sources with the cold ones.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radsearch_env.compiled import kernel
+from radsearch_env.localization.geo_em_ml.prior import SourcePrior, prior_cost
+from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem
+from radsearch_env.localization.likelihood import Array
+
+_TEMPERATURES = np.array([1.0, 1.0, 2.0, 4.0])
+_COLD = 2
+_WIDEST_STEP_M = 0.03
+_ACCEPTANCE = 0.25
+_IMPOSSIBLE = 1e300
+
+
+@dataclass(frozen=True)
+class Posterior:
+    draws: Array
+    """(draws, M, 4), with each strength at its best value for the draw's positions."""
+    best: Array
+    """(M, 4): the draw of least cost."""
+
+
+class _Chains(NamedTuple):
+    """Each array has a first axis of chains. The background comes after the sources."""
+
+    sources: Array
+    columns: Array
+    """Responses over each reading's standard deviation; last of all, the readings likewise."""
+    products: Array
+    """Of the columns with each other."""
+    costs: Array
+
+
+def sample_posterior(
+    problem: Problem, estimate: Estimate, steps: int, rng: np.random.Generator
+) -> Posterior:
+    """Each step offers every source of every chain one move. The first quarter tunes the moves."""
+    roots = problem.whitening(estimate.expected)
+    columns = np.vstack([problem.with_background(estimate.responses), problem.counts.observed])
+    columns *= roots
+    start = estimate.sources, columns, columns @ columns.T, np.float64(_IMPOSSIBLE)
+    chains = _Chains(*(np.array([part] * len(_TEMPERATURES)) for part in start))
+
+    shape = chains.sources.shape[:2]
+    # Mostly steps shaped like the local curvature, with some far longer.
+    moves_m = np.einsum("mij,scmj->scmi", _step_shapes(estimate, roots), rng.normal(size=(steps, *shape, 3)))
+    moves_m *= np.exp(rng.normal(0, 0.8, (steps, *shape, 1)))
+    scales = np.sqrt(_TEMPERATURES)[:, None] * np.ones(shape)
+    thresholds = rng.exponential(2, (steps, 2, *shape))
+    gaps_m = np.linalg.norm(estimate.positions_m[:, None] - estimate.positions_m, axis=2)
+    partners = np.argsort(gaps_m, axis=1)[:, min(1, len(estimate) - 1)].copy()
+
+    draws, costs = np.empty((steps, _COLD, len(estimate), 4)), np.empty((steps, _COLD))
+    for step in range(steps):
+        offers_m = chains.sources[..., :3] + scales[..., None] * moves_m[step]
+        offered = np.flatnonzero(problem.response.scene.bores.contains(offers_m))
+        offers_m = offers_m.reshape(-1, 3)[offered]
+        offers = problem.response(offers_m) * roots
+        taken = _advance(chains, problem.prior, offered, offers_m, offers, thresholds[step], partners, step)
+        if 4 * step < steps:
+            scales *= np.exp(0.3 * (taken - _ACCEPTANCE))
+        draws[step], costs[step] = chains.sources[:_COLD], chains.costs[:_COLD]
+    draws = draws.reshape(-1, len(estimate), 4)
+    return Posterior(draws[len(draws) // 5 :], draws[costs.argmin()])
+
+
+def _step_shapes(estimate: Estimate, roots: Array) -> Array:
+    """(M, 3, 3): square roots of each position's covariance, were the other sources known."""
+    whitened = estimate.derivatives * roots
+    whitened[:, 3] /= np.linalg.norm(whitened[:, 3], axis=1, keepdims=True)
+    information = whitened @ whitened.transpose(0, 2, 1)
+    information = information[:, :3, :3] - information[:, :3, 3:] * information[:, 3:, :3]
+    values, vectors = np.linalg.eigh(information)
+    return vectors / np.sqrt(np.maximum(values, 0) + _WIDEST_STEP_M**-2)[:, None]
+
+
+@kernel()
+def _advance(
+    chains: _Chains,
+    prior: SourcePrior,
+    offered: NDArray[np.int64],
+    offers_m: Array,
+    offers: Array,
+    thresholds: Array,
+    partners: NDArray[np.int64],
+    step: int,
+) -> Array:
+    """Take or refuse each offer, then each trade. Returns 1 where an offer was taken."""
+    count, sources = chains.sources.shape[:2]
+    taken = np.zeros((count, sources))
+    work = np.empty(chains.products.shape[1:])
+    for index in range(len(offered)):
+        c, m = divmod(offered[index], sources)
+        _exchange(chains, c, m, offers_m[index], offers[index])
+        cost = _solve(chains, prior, c, work)
+        if cost - chains.costs[c] < _TEMPERATURES[c] * thresholds[0, c, m]:
+            chains.costs[c], taken[c, m] = cost, 1
+        else:
+            _exchange(chains, c, m, offers_m[index], offers[index])
+
+    # Trades need no rays. Every other round, a source takes its nearest neighbour along.
+    for cold in range(step % 2, count - 1, 2):
+        warm = cold + 1
+        for m in range(sources):
+            for is_undoing in range(2):
+                for moved in (m, partners[m]):
+                    _exchange(chains, cold, moved, chains.sources[warm, moved], chains.columns[warm, moved])
+                    _multiply(chains, warm, moved)
+                    if step // 2 % 2:
+                        break
+                if is_undoing:
+                    break
+                cold_cost, warm_cost = _solve(chains, prior, cold, work), _solve(chains, prior, warm, work)
+                change = (cold_cost - chains.costs[cold]) / _TEMPERATURES[cold]
+                change += (warm_cost - chains.costs[warm]) / _TEMPERATURES[warm]
+                if change < thresholds[1, cold, m] and max(cold_cost, warm_cost) < _IMPOSSIBLE:
+                    chains.costs[cold], chains.costs[warm] = cold_cost, warm_cost
+                    break
+    for c in range(count):
+        chains.costs[c] = _solve(chains, prior, c, work)
+    return taken
+
+
+@kernel()
+def _exchange(chains: _Chains, c: int, m: int, position_m: Array, column: Array) -> None:
+    """Swap a source's position and column with those given; doing it again undoes it."""
+    sources, own = chains.sources, chains.columns[c, m]
+    for axis in range(3):
+        sources[c, m, axis], position_m[axis] = position_m[axis], sources[c, m, axis]
+    for n in range(len(column)):
+        own[n], column[n] = column[n], own[n]
+    _multiply(chains, c, m)
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _multiply(chains: _Chains, c: int, m: int) -> None:
+    columns, products = chains.columns, chains.products
+    for other in range(columns.shape[1]):
+        total = 0.0
+        for n in range(columns.shape[2]):
+            total += columns[c, m, n] * columns[c, other, n]
+        products[c, m, other] = products[c, other, m] = total
+
+
+@kernel()
+def _solve(chains: _Chains, prior: SourcePrior, c: int, lower: Array) -> float:
+    """Set a chain's strengths by least squares. Returns its cost, with the strengths integrated out."""
+    products, sources = chains.products, chains.sources
+    count, last = sources.shape[1], len(lower) - 1
+    # The last row of this Cholesky factor is the readings' part along each new direction.
+    for row in range(last + 1):
+        for column in range(min(row + 1, last)):
+            total = products[c, row, column]
+            for k in range(column):
+                total -= lower[row, k] * lower[column, k]
+            if row == column and total <= 0:
+                return _IMPOSSIBLE
+            lower[row, column] = math.sqrt(total) if row == column else total / lower[column, column]
+    if last > count:
+        lower[last, count] = max(lower[last, count], 0.0)  # The background cannot be negative.
+    cost = products[c, last, last]
+    for k in range(last):
+        cost -= lower[last, k] ** 2
+    for m in range(last - 1, -1, -1):
+        strength = lower[last, m] / lower[m, m]
+        for k in range(m):
+            lower[last, k] -= lower[m, k] * strength
+        if m < count:
+            if strength <= 0:
+                return _IMPOSSIBLE
+            # The integral is the strength's relative width, which the prior's width caps.
+            cost += math.log(1 + (lower[m, m] * strength) ** 2)
+            lower[m, m] = strength
+    for m in range(count):
+        sources[c, m, 3] = lower[m, m]
+    return cost + prior_cost(prior, sources[c])

@@ -1,0 +1,102 @@
+"""From a fit to a result: uncertainties, goodness of fit, and what to warn of."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from radsearch_env.localization.fitting import covariance
+from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem
+from radsearch_env.localization.likelihood import Array, p_value
+from radsearch_env.localization.result import Goodness, Result
+from radsearch_env.localization.scoring import ERROR_LIMIT
+
+_TOLERATED_ERROR = 0.06
+_POOR_FIT_CHANCE = 0.001
+_READINGS_A_SOURCE = 8
+
+
+def report(method: str, problem: Problem, estimate: Estimate, draws: Array | None) -> Result:
+    """Positions come from the posterior's `draws` or, without any, from the best fit."""
+    count = len(estimate)
+    weights = problem.whitening(estimate.expected) ** 2
+    spread = covariance(problem.jacobian(estimate), weights)
+    sources = estimate.sources
+    blocks = np.einsum("mimj->mij", spread[: 4 * count, : 4 * count].reshape(count, 4, count, 4))
+    if draws is not None:
+        sources, blocks = _summarise(problem, estimate, draws, weights)
+
+    goodness = _goodness(problem, estimate)
+    result = Result(
+        method,
+        sources[:, :3].copy(),
+        sources[:, 3].copy(),
+        "photons/s",
+        covariances_m2=blocks[:, :3, :3].copy(),
+        strength_sds=np.sqrt(blocks[:, 3, 3]),
+        background=estimate.background_cps,
+        background_sd=float(np.sqrt(spread[-1, -1])) if problem.has_background else None,
+        goodness=goodness,
+        details={
+            "model_error": problem.counts.model_error,
+            "detector_model": "point" if problem.response.rays == 1 else "ball",
+        },
+    )
+    result.warnings = _warnings(problem, result, goodness)
+    return result
+
+
+def _summarise(
+    problem: Problem, estimate: Estimate, draws: Array, weights: Array
+) -> tuple[Array, Array]:
+    """Each source's mean, and its (4, 4) covariance."""
+    sources = draws.mean(axis=0)
+    sources[:, :3] = problem.response.scene.bores.confine(sources[:, :3])
+    deviations = draws - sources
+    blocks = np.einsum("dmi,dmj->mij", deviations, deviations) / len(draws)
+    # The draws hold each strength at its best; its own spread about that comes on top.
+    linear = covariance(problem.with_background(estimate.responses), weights)
+    blocks[:, 3, 3] += linear.diagonal()[: len(sources)]
+    return sources, blocks
+
+
+def _goodness(problem: Problem, estimate: Estimate) -> Goodness:
+    """Judged with no more than the tolerated model error: enough of it would excuse any fit."""
+    counts, exposure = problem.counts, problem.response.exposure
+    counts = replace(counts, model_error=min(counts.model_error, _TOLERATED_ERROR))
+    misfit, freedom = counts.misfit(estimate.expected), problem.degrees_of_freedom(len(estimate))
+    chance = p_value(misfit / problem.misfit_per_reading(estimate), freedom)
+    without_sources = counts.misfit(exposure * counts.observed.sum() / exposure.sum())
+    return Goodness(
+        misfit,
+        freedom,
+        acceptable=chance is not None and chance > _POOR_FIT_CHANCE,
+        p_value=chance,
+        explained=1 - misfit / without_sources if len(estimate) and without_sources > 0 else None,
+    )
+
+
+def _warnings(problem: Problem, result: Result, goodness: Goodness) -> list[str]:
+    readings, count = len(problem.counts.observed), len(result.strengths)
+    warnings = []
+    if goodness.p_value is not None and not goodness.acceptable:
+        warnings.append(
+            f"The fit is poor: a misfit of {goodness.misfit:,.0f} on "
+            f"{goodness.degrees_of_freedom:,} degrees of freedom. Point sources in this scene do "
+            "not explain the readings, so do not rely on the sources or their uncertainties. "
+            "Check the scene, the units, the live times and the sensitivities."
+        )
+    if readings < (needed := _READINGS_A_SOURCE * (count + 1)):
+        warnings.append(
+            f"The survey is too small to support this result: it has {readings} readings, and "
+            f"fitting {count} source(s) and ruling out another takes {needed} or more."
+        )
+    assert result.position_sds_m is not None
+    nearest_site_m = cdist(result.positions_m, problem.response.sites_m).min(axis=1)
+    spreads_m = np.linalg.norm(result.position_sds_m, axis=1)
+    for index in np.flatnonzero(2 * spreads_m > ERROR_LIMIT * nearest_site_m):
+        warnings.append(
+            f"Source {index + 1} is placed only to ±{1000 * spreads_m[index]:,.0f} mm; "
+            "more readings around it would help."
+        )
+    return warnings

@@ -1,0 +1,67 @@
+"""Ranking many places for one source at once, without fitting any."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
+from scipy.spatial.distance import cdist
+
+from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem
+from radsearch_env.localization.likelihood import Array
+
+_TRUSTED_SHIFT_M = 0.03
+
+
+class Screen:
+    """The misfit that one more source would remove, once `removed` are taken out of an estimate.
+
+    The `free` sources and the background may adjust to make way for it. To first order that is a
+    projection, which is worked out once here; each candidate then costs a matrix product.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        estimate: Estimate,
+        free: NDArray[np.int64],
+        removed: NDArray[np.int64],
+    ) -> None:
+        roots = problem.whitening(estimate.expected)
+        # In these units each adjustment has a unit prior, which keeps it where first order holds.
+        scales = np.full((len(free), 4, 1), _TRUSTED_SHIFT_M)
+        scales[:, 3, 0] = estimate.strengths[free]
+        rows = (estimate.derivatives[free] * scales).reshape(-1, len(roots))
+        rows = np.vstack([rows, estimate.background_cps * problem.response.exposure]) * roots
+        curvature = rows @ rows.T
+        curvature.flat[:: len(rows) + 1] += 1 + 1e-10 * curvature.diagonal()
+        basis = solve_triangular(np.linalg.cholesky(curvature), rows, lower=True, check_finite=False)
+        residual = problem.counts.observed - estimate.expected + estimate.counts_from(removed)
+        residual *= roots
+        residual -= basis @ residual @ basis
+        self._weights = roots**2
+        self._probes = (np.vstack([residual, basis]) * roots).T
+
+    def __call__(self, responses: Array) -> tuple[Array, Array]:
+        """Each candidate's gain in misfit, and its best strength."""
+        responses = responses.astype(np.float64, copy=False)
+        products = responses @ self._probes
+        whole = np.square(responses) @ self._weights
+        own = whole * (1 + 1e-12) - np.einsum("kp,kp->k", products[:, 1:], products[:, 1:])
+        strengths = np.maximum(products[:, 0], 0) / np.maximum(own, 1e-300)
+        return strengths * products[:, 0], strengths
+
+    def best_pair(
+        self, responses: Array, positions_m: Array, separation_m: float
+    ) -> tuple[NDArray[np.int64], Array]:
+        """The two candidates, at least `separation_m` apart, that gain most, and their strengths."""
+        responses = responses.astype(np.float64)
+        products = responses @ self._probes
+        shared = (responses * self._weights) @ responses.T - products[:, 1:] @ products[:, 1:].T
+        own, pull = shared.diagonal(), products[:, 0]
+        determinants = np.maximum(np.outer(own, own) * (1 + 1e-9) - shared**2, 1e-300)
+        # Entry [i, j] is the strength of i when paired with j.
+        strengths = (np.outer(pull, own) - shared * pull) / determinants
+        gains = strengths * pull[:, None]
+        is_allowed = (strengths > 0) & (strengths.T > 0)
+        is_allowed &= cdist(positions_m, positions_m) >= separation_m
+        pair = np.array(divmod(np.where(is_allowed, gains + gains.T, 0).argmax(), len(own)))
+        return pair, strengths[pair, pair[::-1]]

@@ -1,0 +1,181 @@
+"""The global search. Other pipes cast sharp shadows, so the misfit has many local minima.
+
+Sources are moved, dropped and added one at a time. Each move screens a few hundred places, fits
+the most promising together with its neighbours, and is kept if the cost falls.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radsearch_env.localization.geo_em_ml.initial import Samples
+from radsearch_env.localization.geo_em_ml.prior import SOURCE_COST
+from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem
+from radsearch_env.localization.geo_em_ml.screening import Screen
+from radsearch_env.localization.likelihood import Array
+
+Indices = NDArray[np.int64]
+
+_NONE = np.empty(0, np.int64)
+_NEIGHBOURS = 5
+_REACH_M = 0.3
+_ZOOMS_M = (0.016, 0.007, 0.003)
+_PARENTS, _CHILDREN = 5, 12
+_WORTH_A_SWEEP = 2.0
+_PAIRED = 120
+_NEAR_MISS = 60
+
+
+class Search:
+    def __init__(
+        self, problem: Problem, estimate: Estimate, samples: Samples, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.samples, self.rng = problem, samples, rng
+        self.estimate = problem.refit(estimate)
+
+    @property
+    def cost(self) -> float:
+        return self.problem.cost(self.estimate)
+
+    def sweep(self, effort: int = 1) -> bool:
+        """Try every move once. Returns whether that gained enough to be worth repeating."""
+        before = self.cost
+        while self._add(effort):
+            pass
+        for position_m in self.estimate.positions_m:
+            if len(self.estimate):
+                self._move_or_drop(position_m, effort)
+        self.estimate = self.problem.refit(self.estimate)
+        return self.cost < before - _WORTH_A_SWEEP
+
+    def regroup(self, effort: int) -> bool:
+        """Try splitting each source, and redrawing or merging it with its nearest neighbour."""
+        before = self.cost
+        for position_m in self.estimate.positions_m:
+            for count in (1, 2):
+                if count <= len(self.estimate):
+                    self._redraw(position_m, count, effort)
+        return self.cost < before - _WORTH_A_SWEEP
+
+    def _redraw(self, position_m: Array, count: int, effort: int) -> None:
+        """Replace the `count` sources nearest to a position by the best pair, or two by one."""
+        estimate = self.estimate
+        removed, neighbours = np.split(estimate.nearest(position_m, 1 + _NEIGHBOURS), [count])
+        old_m = estimate.positions_m[removed]
+        if np.linalg.norm(old_m[0] - old_m[-1]) > 2 * _REACH_M:
+            return
+        gaps = np.square(self.samples.positions_m[:, None] - old_m).sum(axis=2).min(axis=1)
+        near = np.flatnonzero(gaps < _REACH_M**2)
+        near = self.rng.permutation(near)[:_PAIRED]
+        if len(near) < 2:
+            return
+        places_m, responses = self.samples.positions_m[near], self.samples.responses[near]
+        screen = Screen(self.problem, estimate, neighbours, removed)
+        if len(estimate) + 2 - count <= self.problem.max_sources:
+            pair, strengths = screen.best_pair(responses, places_m, self.problem.prior.separation_m)
+            self._polish(neighbours, removed, np.column_stack([places_m[pair], strengths]), effort)
+        if count == 2 and self.estimate is estimate:
+            gains = screen(responses)[0]
+            source, gain = self._zoom(screen, places_m, gains, 1)
+            self._polish(neighbours, removed, source[None], effort)
+
+    def _polish(self, neighbours: Indices, removed: Indices, added: Array, effort: int) -> None:
+        """As `_attempt`, but a near miss gets a second chance: its new sources are moved."""
+        kept, cost = self.estimate, self.cost
+        self.estimate = self._swap(neighbours, removed, added)
+        if self.cost < cost + _NEAR_MISS * effort:
+            for position_m in self.estimate.positions_m[-len(added) :]:
+                self._move_or_drop(position_m, 1)
+        if self.cost >= cost:
+            self.estimate = kept
+
+    def _add(self, effort: int) -> bool:
+        if len(self.estimate) >= self.problem.max_sources:
+            return False
+        screen = Screen(self.problem, self.estimate, np.arange(len(self.estimate)), _NONE)
+        gains = screen(self.samples.responses)[0]
+        if gains.max() < SOURCE_COST / 4:
+            return False
+        source, gain = self._zoom(screen, self.samples.positions_m, gains, effort)
+        neighbours = self.estimate.nearest(source[:3], _NEIGHBOURS)
+        return gain > SOURCE_COST / 2 and self._attempt(neighbours, _NONE, source)
+
+    def _move_or_drop(self, position_m: Array, effort: int) -> None:
+        estimate = self.estimate
+        moved, neighbours = np.split(estimate.nearest(position_m, 1 + _NEIGHBOURS), [1])
+        screen = Screen(self.problem, estimate, neighbours, moved)
+        gain_now = screen(estimate.responses[moved])[0][0]
+        if gain_now < 4 * SOURCE_COST and self._attempt(neighbours, moved, np.empty((0, 4))):
+            return
+        here_m = estimate.positions_m[moved]
+        is_near = np.square(self.samples.positions_m - here_m).sum(axis=1) < _REACH_M**2
+        cloud_m = self._scatter(here_m, 0.025, 40 * effort)
+        places_m = np.vstack([self.samples.positions_m[is_near], cloud_m])
+        responses = np.vstack([self.samples.responses[is_near], self.problem.response(cloud_m)])
+        source, gain = self._zoom(screen, places_m, screen(responses)[0], effort, here_m[0])
+        if gain > gain_now - 10 * effort:
+            self._attempt(neighbours, moved, source)
+
+    def _zoom(
+        self,
+        screen: Screen,
+        places_m: Array,
+        gains: Array,
+        effort: int,
+        avoided_m: Array | None = None,
+    ) -> tuple[Array, float]:
+        """Scatter ever more finely around the best few places. Returns the best source found,
+        other than at `avoided_m`, and its gain."""
+        for spread_m in _ZOOMS_M:
+            parents_m = _best_apart(places_m, gains, spread_m, _PARENTS * effort, avoided_m)
+            places_m = np.vstack([parents_m, self._scatter(parents_m, spread_m / 1.5, _CHILDREN)])
+            gains, strengths = screen(self.problem.response(places_m))
+        if avoided_m is not None:
+            gains[np.square(places_m - avoided_m).sum(axis=1) < _ZOOMS_M[-1] ** 2] = 0
+        best = gains.argmax()
+        return np.append(places_m[best], strengths[best]), gains[best]
+
+    def _scatter(self, centres_m: Array, spread_m: float, each: int) -> Array:
+        offsets_m = self.rng.normal(0, spread_m, (each, len(centres_m), 3))
+        return self.problem.response.scene.bores.confine(centres_m + offsets_m)
+
+    def _attempt(self, neighbours: Indices, removed: Indices, added: Array) -> bool:
+        """Swap some sources for others, refit those and their neighbours, and keep a gain."""
+        trial = self._swap(neighbours, removed, added)
+        is_better = self.problem.cost(trial) < self.cost
+        if is_better:
+            self.estimate = trial
+        return is_better
+
+    def _swap(self, neighbours: Indices, removed: Indices, added: Array) -> Estimate:
+        estimate = self.estimate
+        is_held = np.ones(len(estimate), bool)
+        is_held[neighbours] = is_held[removed] = False
+        held = np.flatnonzero(is_held)
+        start = np.vstack([estimate.sources[neighbours], added])
+        local = self.problem.fit(
+            start[start[:, 3] > 0],
+            estimate.background_cps,
+            other_counts=estimate.counts_from(held),
+            steps=10,
+            tolerance=0.2,
+        )
+        return replace(
+            local,
+            sources=np.vstack([estimate.sources[held], local.sources]),
+            derivatives=np.vstack([estimate.derivatives[held], local.derivatives]),
+        )
+
+
+def _best_apart(
+    places_m: Array, gains: Array, gap_m: float, count: int, avoided_m: Array | None
+) -> Array:
+    """Up to `count` of the best places, none within `gap_m` of a better one."""
+    best_m = places_m[np.argsort(-gains)[: 6 * count]]
+    if avoided_m is not None:
+        best_m = np.vstack([avoided_m, best_m])
+    is_close = np.square(best_m[:, None] - best_m).sum(axis=2) < gap_m**2
+    is_kept = is_close.argmax(axis=0) == np.arange(len(best_m))
+    skipped = int(avoided_m is not None and is_kept.sum() > 1)
+    return best_m[is_kept][skipped : skipped + count]

@@ -1,0 +1,64 @@
+"""The stages in order, behind `locate`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from radsearch_env.errors import InputError
+from radsearch_env.localization.geo_em_ml.initial import take_samples
+from radsearch_env.localization.geo_em_ml.joint import optimise_jointly
+from radsearch_env.localization.geo_em_ml.preoptimisation import first_sources
+from radsearch_env.localization.geo_em_ml.prior import SourcePrior
+from radsearch_env.localization.geo_em_ml.problem import BALL_RAYS, Problem
+from radsearch_env.localization.geo_em_ml.refinement import refine
+from radsearch_env.localization.geo_em_ml.report import report
+from radsearch_env.localization.geo_em_ml.settings import PAPER, Settings
+from radsearch_env.localization.likelihood import Counts
+from radsearch_env.localization.result import Result
+from radsearch_env.localization.survey import Survey
+from radsearch_env.physics.response import Response
+from radsearch_env.physics.scene import PipeScene
+
+_SAMPLING_ERROR = 0.04
+"""The model error assumed at first, while sources sit on samples and not where they belong."""
+
+
+def solve(survey: Survey, scene: PipeScene, seed: int = 0, **options: Any) -> Result:
+    """`geo-em-ml`. The options are the fields of `Settings`."""
+    return _solve("geo-em-ml", survey, scene, Settings().with_options(options), seed)
+
+
+def solve_paper(survey: Survey, scene: PipeScene, seed: int = 0, **options: Any) -> Result:
+    """`geo-em-ml-paper`: the published stages alone."""
+    return _solve("geo-em-ml-paper", survey, scene, PAPER.with_options(options), seed)
+
+
+def pose(survey: Survey, scene: PipeScene, settings: Settings) -> Problem:
+    """Check that the survey belongs to the scene, and set up its fit."""
+    if not survey.is_counts:
+        raise InputError(f"a pipe survey needs a 'counts' column, but has {survey.quantity!r}")
+    if survey.projection or survey.dimensions != 3:
+        raise InputError("a pipe survey needs columns x, y and z, in the scene's frame")
+    sites_m = scene.check_sites(survey.positions_m, survey.where)
+    seen = scene if settings.shielding else scene.unshielded()
+    rays = BALL_RAYS if settings.detector_model == "ball" else 1
+    model_error = _SAMPLING_ERROR if settings.model_error is None else settings.model_error
+    return Problem(
+        Response(seen, sites_m, survey.exposure, rays),
+        Counts(survey.readings, model_error),
+        settings.background,
+        SourcePrior(float(settings.fusion_distance_m)),
+    )
+
+
+def _solve(method: str, survey: Survey, scene: PipeScene, settings: Settings, seed: int) -> Result:
+    problem = pose(survey, scene, settings)
+    rng = np.random.default_rng(seed)
+    samples = take_samples(problem, settings, rng)
+    estimate = optimise_jointly(problem, *first_sources(problem, samples, settings), settings)
+    if settings.search:
+        return report(method, *refine(problem, estimate, samples, settings, rng))
+    if settings.model_error is None:
+        problem = replace(problem, counts=problem.with_fitted_error(estimate))
+    return report(method, problem, estimate, None)
