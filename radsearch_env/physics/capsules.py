@@ -20,6 +20,14 @@ def as_points(points: ArrayLike) -> Array:
     return np.array(points, dtype=np.float64, order="C").reshape(-1, 3)
 
 
+def sphere_points(count: int) -> Array:
+    """Unit vectors spread evenly, on a Fibonacci spiral."""
+    height = 1 - (2 * np.arange(count) + 1) / count
+    angle = np.pi * (3 - math.sqrt(5)) * np.arange(count)
+    ring = np.sqrt(1 - height**2)
+    return np.column_stack([ring * np.cos(angle), ring * np.sin(angle), height])
+
+
 class Capsules:
     """The bores of a scene, or its pipes' outsides. A capsule of no length is a ball."""
 

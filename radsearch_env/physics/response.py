@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from radsearch_env.compiled import kernel
-from radsearch_env.physics.capsules import Array, as_points
+from radsearch_env.physics.capsules import Array, as_points, sphere_points
 from radsearch_env.physics.scene import PipeScene
 
 _NEAREST_M = 1e-3
-_RAYS_AT_ONCE = 50_000
+_RAYS_AT_ONCE = 30_000
 _MAX_OPTICAL_DEPTH = 60.0
 """Beyond this a source is simply unseen; the floor keeps squared responses from underflowing."""
 
@@ -34,7 +34,8 @@ class Response:
         radius_m = math.sqrt(scene.detector_area_m2 / math.pi)
         self._targets_m = as_points(self.sites_m + radius_m * _ball_points(rays)[:, None])
         gain = scene.detector_area_m2 * scene.detector_efficiency / (4 * math.pi * rays)
-        self._gains = gain * self.exposure
+        self._target_rows = self._targets_m.T.copy()
+        self._gains = np.tile(gain * self.exposure, rays)
 
     def __call__(self, positions_m: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
         """An (M positions, N sites) array."""
@@ -59,7 +60,15 @@ class Response:
         paths, slopes = self.scene.walls.trace(positions, self._targets_m, gradients)
         air = self.scene.air_attenuation_per_m
         excess = self.scene.wall_attenuation_per_m - air
-        return _point_kernel(positions, self._targets_m, self._gains, paths, slopes, excess, air)
+        responses = _spread(positions, self._target_rows, paths, slopes, excess, air)
+        responses *= np.exp(paths, out=paths)
+        responses *= self._gains
+        if gradients:
+            slopes *= responses[:, None]
+        if self.rays == 1:
+            return responses, slopes
+        by_ray = self.rays, len(self.sites_m)
+        return responses.reshape(-1, *by_ray).sum(axis=1), slopes.reshape(-1, 3, *by_ray).sum(axis=2)
 
 
 def _ball_points(count: int) -> Array:
@@ -72,40 +81,23 @@ def _ball_points(count: int) -> Array:
     return points @ axes / np.sqrt(4 * np.maximum(variances, 1e-12))
 
 
-def sphere_points(count: int) -> Array:
-    """Unit vectors spread evenly, on a Fibonacci spiral."""
-    height = 1 - (2 * np.arange(count) + 1) / count
-    angle = np.pi * (3 - math.sqrt(5)) * np.arange(count)
-    ring = np.sqrt(1 - height**2)
-    return np.column_stack([ring * np.cos(angle), ring * np.sin(angle), height])
-
-
-@kernel()
-def _point_kernel(
-    sources: Array,
-    targets: Array,
-    gains: Array,
-    paths: Array,
-    slopes: Array,
-    excess_per_m: float,
-    air_per_m: float,
-) -> tuple[Array, Array]:
-    sites = len(gains)
-    responses, gradients = np.zeros((len(sources), sites)), np.zeros((len(slopes), 3, sites))
+@kernel(fastmath={"contract", "nnan", "ninf"})
+def _spread(
+    sources: Array, targets: Array, paths: Array, slopes: Array, excess_per_m: float, air_per_m: float
+) -> Array:
+    """In place, turn paths into the logarithm of the transmission, and their slopes into those of
+    the response's logarithm. Returns the inverse square distances."""
+    inverse_squares = np.empty_like(paths)
     for m in range(len(sources)):
-        for first in range(0, len(targets), sites):
-            for n in range(sites):
-                ray = first + n
-                x, y = targets[ray, 0] - sources[m, 0], targets[ray, 1] - sources[m, 1]
-                z = targets[ray, 2] - sources[m, 2]
-                square = max(x * x + y * y + z * z, _NEAREST_M**2)
-                distance = math.sqrt(square)
-                depth = min(excess_per_m * paths[m, ray] + air_per_m * distance, _MAX_OPTICAL_DEPTH)
-                counts = gains[n] * math.exp(-depth) / square
-                responses[m, n] += counts
-                if len(slopes):
-                    closer = (2 + air_per_m * distance) / square
-                    gradients[m, 0, n] += counts * (closer * x - excess_per_m * slopes[m, 0, ray])
-                    gradients[m, 1, n] += counts * (closer * y - excess_per_m * slopes[m, 1, ray])
-                    gradients[m, 2, n] += counts * (closer * z - excess_per_m * slopes[m, 2, ray])
-    return responses, gradients
+        x, y, z = sources[m, 0], sources[m, 1], sources[m, 2]
+        for n in range(targets.shape[1]):
+            square = (targets[0, n] - x) ** 2 + (targets[1, n] - y) ** 2 + (targets[2, n] - z) ** 2
+            square = max(square, _NEAREST_M**2)
+            depth = excess_per_m * paths[m, n] + air_per_m * math.sqrt(square)
+            paths[m, n], inverse_squares[m, n] = -min(depth, _MAX_OPTICAL_DEPTH), 1 / square
+        for axis in range(3 if len(slopes) else 0):
+            for n in range(targets.shape[1]):
+                closer = 2 * inverse_squares[m, n] + air_per_m * math.sqrt(inverse_squares[m, n])
+                towards = targets[axis, n] - sources[m, axis]
+                slopes[m, axis, n] = closer * towards - excess_per_m * slopes[m, axis, n]
+    return inverse_squares

@@ -38,11 +38,13 @@ class PipeScene:
             outsides, self.bores = scene_format.read_pipes(description["pipes"])
             self.walls = PipeWalls(outsides, self.bores)
         if "mesh" in description:
-            from radsearch_env.physics.mesh import MeshWalls, find_bores, read_mesh
+            from radsearch_env.physics.mesh.bores import find_bores
+            from radsearch_env.physics.mesh.reader import read_mesh
+            from radsearch_env.physics.mesh.walls import MeshWalls
 
             path, unit_m = scene_format.read_mesh_keys(description, Path(folder))
             self._description["mesh"] = str(path)
-            self.walls = walls = MeshWalls(*read_mesh(path, unit_m))
+            self.walls = walls = MeshWalls(read_mesh(path, unit_m))
             if "pipes" in description:
                 scene_format.check_pipes_match_mesh(self.bores, walls.bounds_m)
             else:

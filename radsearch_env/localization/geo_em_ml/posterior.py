@@ -1,7 +1,7 @@
 """Sampling the posterior of a fixed number of sources.
 
 Shadows make the likelihood so rugged that its peak is a noisy estimate, and its curvature there
-overstates what is known. The mean and the spread of samples have neither fault.
+overstates what is known. The centre and the spread of samples have neither fault.
 
 Several Metropolis chains move the positions, with strengths and background solved linearly at
 each step. The warmer chains cross between local minima, and trade sources with the cold ones.

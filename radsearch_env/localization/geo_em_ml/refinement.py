@@ -16,6 +16,8 @@ _MAX_ROUNDS = 3
 _MAX_SWEEPS = 10
 _MAX_SAMPLING_RAYS = 20_000_000
 _NEW_MINIMUM = 6.0
+_WORTH_A_TRY = 10.0
+_SHARPNESS_COST = 1.0
 
 
 def refine(
@@ -29,7 +31,7 @@ def refine(
     search, draws = Search(problem, estimate, samples, rng), None
     for _ in range(_MAX_ROUNDS):
         _settle(search, settings)
-        if settings.detector_model == "auto" and search.problem.counts.model_error:
+        if settings.detector_model == "auto" and len(search.estimate):
             search = _try_other_detector(search, settings)
         if search.problem.counts.model_error:
             _settle(search, settings, effort=2)
@@ -72,6 +74,8 @@ def _try_other_detector(search: Search, settings: Settings) -> Search:
     response = Response(old.scene, old.sites_m, old.exposure, BALL_RAYS if old.rays == 1 else 1)
     problem = replace(search.problem, response=response)
     other = Search(problem, search.estimate, search.samples, search.rng)
+    if not problem.counts.model_error and _total_cost(other) > _total_cost(search) + _WORTH_A_TRY:
+        return search
     other.sweep()
     _adapt(other, settings)
     if _total_cost(other) >= _total_cost(search):
@@ -81,4 +85,6 @@ def _try_other_detector(search: Search, settings: Settings) -> Search:
 
 
 def _total_cost(search: Search) -> float:
-    return search.cost + search.problem.counts.spread_cost
+    """A point's sharp shadows give each source more ways to fit noise, which it must pay for."""
+    sharpness = _SHARPNESS_COST * len(search.estimate) * (search.problem.response.rays == 1)
+    return search.cost + search.problem.counts.spread_cost + sharpness

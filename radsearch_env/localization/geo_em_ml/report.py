@@ -14,6 +14,8 @@ from radsearch_env.localization.scoring import ERROR_LIMIT
 _TOLERATED_ERROR = 0.06
 _POOR_FIT_CHANCE = 0.001
 _READINGS_A_SOURCE = 8
+_FINITE_CHAIN = 1.2
+"""Draws are correlated, worth about ten free ones: they spread too little, and their centre errs."""
 
 
 def report(method: str, problem: Problem, estimate: Estimate, draws: Array | None) -> Result:
@@ -49,11 +51,14 @@ def report(method: str, problem: Problem, estimate: Estimate, draws: Array | Non
 def _summarise(
     problem: Problem, estimate: Estimate, draws: Array, weights: Array
 ) -> tuple[Array, Array]:
-    """Each source's mean, and its (4, 4) covariance."""
+    """Each source's geometric median, which has the least expected error, and its (4, 4) covariance."""
     sources = draws.mean(axis=0)
+    for _ in range(3):
+        pulls = 1 / (np.linalg.norm(draws[..., :3] - sources[:, :3], axis=2, keepdims=True) + 1e-6)
+        sources = (draws * pulls).sum(axis=0) / pulls.sum(axis=0)
     sources[:, :3] = problem.response.scene.bores.confine(sources[:, :3])
     deviations = draws - sources
-    blocks = np.einsum("dmi,dmj->mij", deviations, deviations) / len(draws)
+    blocks = np.einsum("dmi,dmj->mij", deviations, deviations) * _FINITE_CHAIN / len(draws)
     # The draws hold each strength at its best; its own spread about that comes on top.
     linear = covariance(problem.with_background(estimate.responses), weights)
     blocks[:, 3, 3] += linear.diagonal()[: len(sources)]
