@@ -31,6 +31,12 @@ class Projection:
         longitude, latitude = self._proj(metres[:, 0].tolist(), metres[:, 1].tolist(), inverse=True)
         return np.column_stack([latitude, longitude, metres[:, 2:]])
 
+    def to_east_north(self, metres: Array) -> Array:
+        """Longitude, then latitude, for drawing: shapes stay whole across the date line."""
+        latitude, longitude = self.to_degrees(metres[:, :2]).T
+        turns = np.round((longitude - self.longitude_deg) / 360)
+        return np.column_stack([longitude - 360 * turns, latitude])
+
     @cached_property
     def _proj(self) -> Any:
         from pyproj import Proj  # slow to load, and most surveys are in metres already

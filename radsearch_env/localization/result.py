@@ -89,6 +89,19 @@ class Result:
             return None
         return np.sqrt(np.diagonal(self.covariances_m2, axis1=1, axis2=2))
 
+    def ellipses_m(self, axes: tuple[int, int] = (0, 1)) -> list[Array]:
+        """Each source's 95% region seen along two axes, as a closed, anticlockwise ring."""
+        if self.covariances_m2 is None:
+            return []
+        angles = np.append(np.linspace(0, 2 * np.pi, 72, endpoint=False), 0)
+        circle = math.sqrt(-2 * math.log(0.05)) * np.column_stack([np.cos(angles), np.sin(angles)])
+        rings = []
+        for position_m, covariance in zip(self.positions_m, self.covariances_m2, strict=True):
+            variances, directions = np.linalg.eigh(covariance[np.ix_(axes, axes)])
+            root = directions * np.sqrt(abs(variances)) @ directions.T
+            rings.append(position_m[list(axes)] + circle @ root)
+        return rings
+
     def as_surveyed(self, points_m: Array) -> Array:
         return self.projection.to_degrees(points_m) if self.projection else points_m
 

@@ -89,10 +89,10 @@ class Survey:
         places = len(np.unique(self.positions_m[:, :dimensions], axis=0))
         if places == 1:
             raise InputError("all the readings are at one point, so they cannot place a source")
-        if places < needed - 1:
+        if places < needed:
             raise InputError(
                 f"too few places: readings were taken at {places}, "
-                f"where at least {needed - 1} are needed"
+                f"where at least {needed} are needed"
             )
         if np.ptp(self.rates) <= 1e-12 * abs(self.rates).max():
             raise InputError(

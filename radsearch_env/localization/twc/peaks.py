@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import ConvexHull
 
 from radsearch_env.localization.result import ActivationMap
 
@@ -12,7 +12,6 @@ Array = NDArray[np.float64]
 MAX_PEAKS = 20
 _LOWEST_PEAK = 0.5
 _PROMINENCE = 0.05
-_NEIGHBOURS = 3
 _COMPASS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
@@ -35,18 +34,10 @@ def find_peaks(drawn: ActivationMap) -> NDArray[np.int64]:
 
 
 def among_readings(points: Array, x: Array, y: Array) -> NDArray[np.bool_]:
-    """The pixels inside the readings' convex hull, less any wide bays that hold no reading."""
-    places = KDTree(np.unique(points - points[0], axis=0))
-    pixels = np.stack(np.meshgrid(x, y), axis=-1) - points[0]
-    slack = max(0.02 * np.ptp(points, axis=0).max(), np.hypot(x[1] - x[0], y[1] - y[0]))
-    # The slack also gives a hull to readings along one line.
-    hull = ConvexHull(np.concatenate([places.data + step for step in slack * _COMPASS]))
-    inside = np.ones(pixels.shape[:2], dtype=bool)
-    for side in hull.equations:
-        inside &= pixels @ side[:2] + side[2] <= 0
-
-    spacing = places.query(places.data, [min(_NEIGHBOURS + 1, places.n)])[0][:, 0]
-    reach = np.maximum(spacing, max(slack, 0.75 * np.sqrt(hull.volume / places.n)))
-    distance, nearest = places.query(pixels[inside])
-    inside[inside] = distance <= reach[nearest]
-    return ndimage.binary_fill_holes(inside)
+    """The pixels in the readings' convex hull, widened so that even a line of them has one."""
+    slack = max(0.02 * np.ptp(points, axis=0).max(), 2 * np.hypot(x[1] - x[0], y[1] - y[0]))
+    hull = ConvexHull(np.concatenate([points - points[0] + step for step in slack * _COMPASS]))
+    inside = np.ones((len(y), len(x)), dtype=bool)
+    for east, north, offset in hull.equations:
+        inside &= np.add.outer(north * (y - points[0, 1]), east * (x - points[0, 0])) <= -offset
+    return inside

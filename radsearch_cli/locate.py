@@ -1,0 +1,92 @@
+"""`radsearch locate`: find the sources in a survey file."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from radsearch_cli.plots import check_output_path, check_picture_path, save_figure
+from radsearch_env.errors import InputError
+from radsearch_env.files import write_atomically
+from radsearch_env.localization.methods import METHODS, locate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from radsearch_env.localization.result import Result
+    from radsearch_env.localization.survey import Survey
+    from radsearch_env.physics.scene import PipeScene
+
+# Passed on to the method when given: its name for each, then the type and the help.
+_METHOD_OPTIONS = {
+    "law": (str, "fit: inverse-square, linear or power (default: the fit chooses)"),
+    "max_sources": (int, "fit: the most sources to look for (default: 10)"),
+    "recall": (str, "TWC networks: max or mean over the pivots (default: max)"),
+    "size": (int, "TWC maps: pixels along each side (default: 600)"),
+    "fusion_distance_m": (float, "Geo-EM-ML: merge sources closer than this"),
+    "activity_ratio": (float, "Geo-EM-ML: the paper's activity ratio for filtering weak sources"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("survey", type=Path, metavar="SURVEY.csv", help="x, y and z, or lat and lon, and readings")
+    add("--scene", metavar="SCENE.json", help="the pipework around the sources, or 'default'")
+    add("--method", metavar="M", help=f"{', '.join(METHODS)} (default: fit, or geo-em-ml)")
+    add("--value", metavar="COLUMN", help="the column of readings, if they are not counts")
+    add("--counts", metavar="COLUMN", help="the column of counts, if it has another name")
+    add("--skip-incomplete", action="store_true", help="leave out rows that lack a number")
+    add("--plot", type=Path, metavar="FILE", help="draw the result as .png, .svg or .pdf")
+    add("--geojson", type=Path, metavar="FILE", help="write a lat/lon result as .geojson")
+    add("--json", action="store_true", help="print JSON instead of the table")
+    add("--seed", type=int, default=0, metavar="S")
+    group = parser.add_argument_group("options of particular methods")
+    for name, (kind, summary) in _METHOD_OPTIONS.items():
+        metavar = {int: "N", float: "X", str: name.upper()}[kind]
+        group.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=summary)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from radsearch_cli.locate_table import format_result
+    from radsearch_env.localization.survey_file import read_survey
+
+    if arguments.plot:
+        check_picture_path(arguments.plot)
+    if arguments.geojson:
+        check_output_path(arguments.geojson, (".geojson", ".json"))
+    survey = read_survey(
+        arguments.survey,
+        arguments.value,
+        counts=arguments.counts,
+        skip_incomplete=arguments.skip_incomplete,
+    )
+    if arguments.geojson and not survey.projection:
+        raise InputError("GeoJSON needs a survey with lat and lon columns")
+    scene = None
+    if arguments.scene is not None:
+        from radsearch_cli.simulate import load_scene
+
+        scene = load_scene(arguments.scene)
+
+    given = {name: getattr(arguments, name) for name in _METHOD_OPTIONS}
+    options = {name: value for name, value in given.items() if value is not None}
+    result = locate(survey, scene, arguments.method, arguments.seed, **options)
+
+    print(json.dumps(result.to_json()) if arguments.json else format_result(survey, result))
+    if arguments.geojson and survey.projection:
+        from radsearch_cli.locate_geojson import to_geojson
+
+        collection = to_geojson(result, survey.projection)
+        write_atomically(arguments.geojson, json.dumps(collection).encode())
+    if arguments.plot:
+        save_figure(_draw(survey, scene, result), arguments.plot)
+
+
+def _draw(survey: "Survey", scene: "PipeScene | None", result: "Result") -> "Figure":
+    if scene is None:
+        from radsearch_cli.plots.survey_map import draw_survey
+
+        return draw_survey(survey, result)
+    from radsearch_cli.plots.pipes import draw_pipes
+
+    return draw_pipes(scene, survey, result)

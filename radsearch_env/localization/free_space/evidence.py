@@ -1,0 +1,118 @@
+"""Fitting one model with its noise, and weighing it against others by Laplace's approximation."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radsearch_env.localization.fitting import Descent, covariance, descend
+from radsearch_env.localization.free_space.laws import LINEAR_EQUAL
+from radsearch_env.localization.free_space.model import Model
+from radsearch_env.localization.free_space.noise import Noise, ValueNoise
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    noise: Noise
+    parameters: Array
+    expected: Array
+    jacobian: Array
+
+    @property
+    def sources(self) -> Array:
+        return self.model.sources(self.parameters)
+
+    @cached_property
+    def weights(self) -> Array:
+        return self.noise.weights(self.expected)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """In standard deviations."""
+        return (self.noise.observed - self.expected) * np.sqrt(self.weights)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Each direction of the prior counts as one more reading."""
+        prior = np.linalg.cholesky(self.model.precision)
+        weights = np.concatenate([self.weights, np.ones(len(prior))])
+        return covariance(np.hstack([self.jacobian, prior]), weights)
+
+    @cached_property
+    def spare(self) -> float:
+        """The degrees of freedom left: a parameter that its prior settles uses none."""
+        used = self.model.size - float((self.covariance * self.model.precision).sum())
+        return max(len(self.expected) - used, 0.5)
+
+    @cached_property
+    def score(self) -> float:
+        """−2 ln(the model's probability), up to a constant: lower is better."""
+        model = self.model
+        # The share of the prior's volume that fits the readings: the price of flexibility.
+        occam = -np.linalg.slogdet(self.covariance)[1] - np.linalg.slogdet(model.precision)[1]
+        surprise = np.square(model.prior(self.parameters)[0]).sum()
+        odds = _odds_against(model)
+        return float(self.noise.misfit(self.expected) + self.noise.cost + surprise + occam + odds)
+
+
+def _odds_against(model: Model) -> float:
+    """−2 ln(prior probability). Laplace's approximation sees only the summit that was climbed, so
+    these also pay for the many places where a source could have matched the noise."""
+    law = model.law
+    if not model.count:
+        return 0.0
+    if model.is_linear:
+        return 2.0 + model.count + 2 * (law is not LINEAR_EQUAL)
+    # Set by simulation, to keep false alarms near 1% from 20 readings to thousands.
+    each = max(3 * math.log(len(model.sites)) - 7.8, 1.0)
+    return 3 + model.count * each + 2 * bool(law.shape_prior) + width_odds(model)
+
+
+def width_odds(model: Model) -> float:
+    """A stand-off is dear because one source far off the plane can pass for two in it."""
+    return 8.0 + 4 * model.count if model.law.has_width else 0.0
+
+
+def refine(model: Model, noise: Noise, start: Array, steps: int, tolerance: float) -> Descent:
+    return descend(
+        noise,
+        model,
+        model.confine(start),
+        confine=model.confine,
+        prior=model.prior,
+        steps=steps,
+        tolerance=tolerance,
+    )
+
+
+def settle(model: Model, noise: Noise, parameters: Array) -> Fit:
+    """Fit the parameters and the size of the noise in turn, until neither gains."""
+    fit = _with_noise_refitted(model, noise, parameters)
+    for _ in range(10):
+        end = refine(model, fit.noise, fit.parameters, steps=100, tolerance=0.003)
+        before = fit.score
+        fit = _with_noise_refitted(model, fit.noise, end.parameters)
+        if fit.score > before - 0.3:
+            break
+    return fit
+
+
+def with_best_noise(fit: Fit) -> Fit:
+    """Readings that are not counts may scatter evenly, or more where they are high."""
+    noise, model = fit.noise, fit.model
+    if not isinstance(noise, ValueNoise) or model.is_linear or model.sites.is_signed:
+        return fit
+    others = (ValueNoise(noise.observed, power) for power in range(3) if power != noise.power)
+    fits = [fit, *(settle(model, other, fit.parameters) for other in others)]
+    return min(fits, key=lambda each: each.score)
+
+
+def _with_noise_refitted(model: Model, noise: Noise, parameters: Array) -> Fit:
+    expected, jacobian = model(parameters)
+    spare = Fit(model, noise, parameters, expected, jacobian).spare
+    return Fit(model, noise.refitted(expected, spare), parameters, expected, jacobian)

@@ -1,0 +1,102 @@
+"""How a source's signal falls with distance."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+AIR_PER_M = 0.008
+"""Typical of gamma rays from a few hundred keV up. Each survey's own is fitted around it."""
+
+
+@dataclass(frozen=True)
+class Law:
+    name: str
+    strength_unit: str
+    """With {} for the unit of the readings."""
+    has_width: bool = False
+    """Whether each source has a fitted stand-off: its distance from the plane of a flat survey."""
+    strength_spread: float = 2.0
+    """The prior standard deviation of ln(strength) among one survey's sources."""
+    shape_prior: tuple[float, float] | None = None
+    """The mean and standard deviation of the law's own parameter, if it has one."""
+
+    def response(
+        self, squared_m2: Array, widths_m2: Array, shape: float, diagonal_m: float
+    ) -> tuple[Array, Array, Array | None, Array | None]:
+        """The signal of unit sources at these squared distances, and its slopes with respect to
+        squared distance, squared width and the shape."""
+        inverse = 1 / (squared_m2 + widths_m2)
+        slope = -inverse * inverse
+        return inverse, slope, slope, None
+
+
+class ThroughAir(Law):
+    """The shape is ln(attenuation per metre)."""
+
+    def response(
+        self, squared_m2: Array, widths_m2: Array, shape: float, diagonal_m: float
+    ) -> tuple[Array, Array, Array | None, Array | None]:
+        slant_m2 = squared_m2 + widths_m2
+        depth = np.exp(shape) * np.sqrt(slant_m2)
+        signal = np.exp(-np.minimum(depth, 100)) / slant_m2
+        slope = -signal * (1 + depth / 2) / slant_m2
+        return signal, slope, slope, -signal * depth
+
+
+class Power(Law):
+    """The shape is the power."""
+
+    def response(
+        self, squared_m2: Array, widths_m2: Array, shape: float, diagonal_m: float
+    ) -> tuple[Array, Array, Array | None, Array | None]:
+        slant_m2 = squared_m2 + widths_m2
+        log_distance = np.log(slant_m2) / 2
+        signal = np.exp(-shape * log_distance)
+        slope = -shape / 2 * signal / slant_m2
+        return signal, slope, slope, -signal * log_distance
+
+
+class Linear(Law):
+    """TWC Sigma's 1 − distance / diagonal."""
+
+    def response(
+        self, squared_m2: Array, widths_m2: Array, shape: float, diagonal_m: float
+    ) -> tuple[Array, Array, Array | None, Array | None]:
+        distance_m = np.sqrt(squared_m2 + widths_m2)
+        return 1 - distance_m / diagonal_m, -0.5 / diagonal_m / distance_m, None, None
+
+
+class Patch(Law):
+    """A Gaussian patch of deposit: no point source, but the rival that exposes one."""
+
+    def response(
+        self, squared_m2: Array, widths_m2: Array, shape: float, diagonal_m: float
+    ) -> tuple[Array, Array, Array | None, Array | None]:
+        exponent = np.minimum(squared_m2 / widths_m2 / 2, 100)
+        signal = np.exp(-exponent)
+        return signal, -signal / widths_m2 / 2, signal * exponent / widths_m2, None
+
+
+_AT_1_M = "{} at 1 m"
+_ACROSS = "{} lost over the survey's diagonal"
+
+INVERSE_SQUARE = Law("inverse square", _AT_1_M)
+STANDING_OFF = Law("inverse square", _AT_1_M, has_width=True)
+THROUGH_AIR = ThroughAir(
+    "inverse square through air", _AT_1_M, has_width=True, shape_prior=(math.log(AIR_PER_M), 0.4)
+)
+POWER = Power("power", _AT_1_M, shape_prior=(2.0, 0.7))
+POWER_STANDING_OFF = replace(POWER, has_width=True)
+LINEAR_EQUAL = Linear("linear", _ACROSS, strength_spread=1e-3)
+LINEAR = Linear("linear", _ACROSS, strength_spread=0.7)
+PATCH = Patch("patch", "{}", has_width=True)
+
+LAWS = {
+    "inverse-square": (INVERSE_SQUARE, STANDING_OFF, THROUGH_AIR),
+    "linear": (LINEAR_EQUAL, LINEAR),
+    "power": (POWER, POWER_STANDING_OFF),
+}

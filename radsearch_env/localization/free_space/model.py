@@ -1,0 +1,129 @@
+"""A given number of sources under one law: its parameters, predictions and priors."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radsearch_env.localization.free_space.laws import Law, Linear, Patch
+from radsearch_env.localization.free_space.sites import Sites
+
+Array = NDArray[np.float64]
+
+STRENGTH, WIDTH = -1, -2
+_LEVEL_LOG_SD = 2.0
+_LINEAR_LEVEL_LOG_SD = 0.7
+_WIDTH_LOG_SD = 1.5
+_WIDTH_SPREAD = 0.1  # the detector's height is much the same above every source
+
+
+class Model:
+    """The parameters are the background, the law's shape if any, then a row for each source:
+    its offset, ln(width) if the law has one, and ln(strength)."""
+
+    def __init__(self, sites: Sites, law: Law, count: int) -> None:
+        self.sites, self.law, self.count = sites, law, count
+        self.is_linear = isinstance(law, Linear)
+        self.shared = 2 if law.shape_prior else 1
+        self.row_size = sites.dimensions + 1 + law.has_width
+        self.size = self.shared + count * self.row_size
+        if isinstance(law, Patch):
+            self.usual_width_m = 0.3 * sites.radius_m
+        elif sites.dimensions == 2:
+            self.usual_width_m = min(1.0, 0.2 * sites.radius_m)
+        else:
+            self.usual_width_m = min(0.02, 0.005 * sites.radius_m)
+        # The linear law sees little of a distant source, so it needs the firmer hand.
+        self.position_sd_m = sites.radius_m * (0.8 if self.is_linear else 1.5)
+        self._least_m2 = np.array((1e-6 * sites.radius_m) ** 2)
+        self._set_priors()
+
+    def sources(self, parameters: Array) -> Array:
+        """A view of the sources' rows. It works on a Jacobian too."""
+        return parameters[self.shared :].reshape(self.count, self.row_size, *parameters.shape[1:])
+
+    def __call__(self, parameters: Array) -> tuple[Array, Array]:
+        """The expected readings and their Jacobian."""
+        sites, sources = self.sites, self.sources(parameters)
+        towards_m, widths_m2, (signal, slope, width_slope, shape_slope) = self._fall_off(
+            sources, parameters
+        )
+        strengths = np.exp(sources[:, STRENGTH, None])
+        jacobian = np.empty((self.size, len(sites)))
+        rows = self.sources(jacobian)
+        jacobian[0] = 1
+        np.multiply(towards_m, (2 * strengths * slope)[:, None], out=rows[:, : sites.dimensions])
+        rows[:, STRENGTH] = strengths * signal
+        if self.law.has_width:
+            rows[:, WIDTH] = 2 * strengths * widths_m2 * width_slope
+        if shape_slope is not None:
+            jacobian[1] = strengths[:, 0] @ shape_slope
+        jacobian *= sites.exposure
+        return parameters[0] * sites.exposure + rows[:, STRENGTH].sum(axis=0), jacobian
+
+    def responses(self, sources: Array, parameters: Array) -> Array:
+        """The readings that each of these rows would give at unit strength."""
+        return self._fall_off(sources, parameters)[2][0] * self.sites.exposure
+
+    def ranges_m(self, source: Array) -> Array:
+        """The distance from one source to each site, with its stand-off."""
+        towards_m = self.sites.offsets_m.T - source[: self.sites.dimensions]
+        width_m = np.exp(source[WIDTH]) if self.law.has_width else 0.0
+        return np.hypot(np.linalg.norm(towards_m, axis=1), width_m)
+
+    def prior(self, parameters: Array) -> tuple[Array, Array]:
+        return (parameters - self._usual) @ self._pull, self._pull
+
+    def confine(self, parameters: Array) -> Array:
+        return np.minimum(np.maximum(parameters, self._low), self._high)
+
+    def _fall_off(
+        self, sources: Array, parameters: Array
+    ) -> tuple[Array, Array, tuple[Array, Array, Array | None, Array | None]]:
+        towards_m = sources[:, : self.sites.dimensions, None] - self.sites.offsets_m
+        squared_m2 = np.einsum("kdn,kdn->kn", towards_m, towards_m)
+        widths_m2 = np.exp(2 * sources[:, WIDTH, None]) if self.law.has_width else self._least_m2
+        shape = parameters[self.shared - 1]
+        response = self.law.response(squared_m2, widths_m2, shape, self.sites.diagonal_m)
+        return towards_m, widths_m2, response
+
+    def _set_priors(self) -> None:
+        sites, law = self.sites, self.law
+        self._usual, sds = np.zeros(self.size), np.full(self.size, np.inf)
+        self.sources(sds)[:, : sites.dimensions] = self.position_sd_m
+        if law.shape_prior:
+            self._usual[1], sds[1] = law.shape_prior
+        if law.has_width:
+            self.sources(self._usual)[:, WIDTH] = np.log(self.usual_width_m)
+            self.sources(sds)[:, WIDTH] = _WIDTH_LOG_SD
+        self._set_bounds(sds)
+
+        self._pull = np.diag(1 / sds)
+        if law.has_width and not isinstance(law, Patch):
+            self._tie(self._pull, WIDTH, _WIDTH_LOG_SD, _WIDTH_SPREAD)
+        # The background and the sources' common level are pulled nowhere, but weighing one model
+        # against another needs the width of their priors too.
+        widths = self._pull.copy()
+        widths[0, 0] = 0.1 / (abs(sites.mean_rate) + (not sites.is_counts))
+        if self.is_linear:
+            # One straight slope across the survey is a few standard deviations of the readings.
+            self.sources(self._usual)[:, STRENGTH] = np.log(5 * sites.rate_sd)
+            for matrix in (self._pull, widths):
+                self._tie(matrix, STRENGTH, _LINEAR_LEVEL_LOG_SD, law.strength_spread)
+        else:
+            self._tie(self._pull, STRENGTH, np.inf, law.strength_spread)
+            self._tie(widths, STRENGTH, _LEVEL_LOG_SD, law.strength_spread)
+        self.precision = widths @ widths.T
+
+    def _tie(self, pull: Array, column: int, level_sd: float, spread: float) -> None:
+        """Give the sources' values in `column` a common level, and this spread about it."""
+        indices = self.sources(np.arange(self.size))[:, column]
+        mean = 1 / max(self.count, 1)
+        block = (np.eye(self.count) - mean) / spread + mean**1.5 / level_sd
+        pull[np.ix_(indices, indices)] = block
+
+    def _set_bounds(self, sds: Array) -> None:
+        self._low, self._high = self._usual - 12 * sds, self._usual + 12 * sds
+        self.sources(self._low)[:, STRENGTH], self.sources(self._high)[:, STRENGTH] = -100, 100
+        if not (self.is_linear or self.sites.is_signed):
+            self._low[0] = 0
+        if self.law.shape_prior:
+            self._low[1], self._high[1] = self._usual[1] + np.array([-2.8, 2.8]) * sds[1]

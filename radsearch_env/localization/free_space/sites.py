@@ -1,0 +1,88 @@
+"""A survey as the fit sees it: one pooled reading for each distinct place."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from radsearch_env.localization.survey import Survey
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+_NEIGHBOURS = 6
+
+
+@dataclass(frozen=True)
+class Sites:
+    offsets_m: Array
+    """(D, N), from `centre_m`."""
+    observed: Array
+    """Counts, or values over `unit`."""
+    exposure: Array
+    is_counts: bool
+    unit: float
+    centre_m: Array
+    radius_m: float
+    """The root-mean-square distance from the centre."""
+    diagonal_m: float
+
+    @classmethod
+    def pooled(cls, survey: Survey, dimensions: int) -> "Sites":
+        """Repeats at one place share that place's model error, so they count as one reading."""
+        places, which = np.unique(survey.positions_m[:, :dimensions], axis=0, return_inverse=True)
+        observed, exposure = (np.bincount(which, of) for of in (survey.readings, survey.exposure))
+        unit = 1.0
+        if not survey.is_counts:
+            rates = observed / exposure
+            unit = float(rates.std()) or 1.0
+            observed, exposure = rates / unit, np.ones(len(places))
+        centre_m = places.mean(axis=0)
+        return cls(
+            np.ascontiguousarray((places - centre_m).T),
+            observed,
+            exposure,
+            survey.is_counts,
+            unit,
+            centre_m,
+            radius_m=float(np.sqrt(places.var(axis=0).sum())),
+            diagonal_m=float(np.linalg.norm(np.ptp(places, axis=0))),
+        )
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.offsets_m)
+
+    @cached_property
+    def mean_rate(self) -> float:
+        return float(self.observed.sum() / self.exposure.sum())
+
+    @cached_property
+    def rate_sd(self) -> float:
+        return float(np.std(self.observed / self.exposure)) or 1.0
+
+    @cached_property
+    def is_signed(self) -> bool:
+        return bool(self.observed.min() < 0)
+
+    @cached_property
+    def neighbourhood(self) -> tuple[Array, Indices]:
+        """(N, k) distances to each site's nearest others, and which they are."""
+        ranks = list(range(2, min(_NEIGHBOURS + 1, len(self)) + 1))
+        return KDTree(self.offsets_m.T).query(self.offsets_m.T, ranks)
+
+    def smoothed(self, values: Array) -> Array:
+        return values + values[self.neighbourhood[1]].sum(axis=1)
+
+    def subset(self, indices: Indices) -> "Sites":
+        return replace(
+            self,
+            offsets_m=np.ascontiguousarray(self.offsets_m[:, indices]),
+            observed=self.observed[indices],
+            exposure=self.exposure[indices],
+        )

@@ -1,0 +1,188 @@
+"""`fit` as a `locate` method."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radsearch_env.errors import check_choice, check_integer
+from radsearch_env.localization.free_space.evidence import Fit, settle
+from radsearch_env.localization.free_space.laws import LAWS, PATCH, THROUGH_AIR, Law, Power
+from radsearch_env.localization.free_space.model import STRENGTH, WIDTH
+from radsearch_env.localization.free_space.noise import CountNoise
+from radsearch_env.localization.free_space.search import search
+from radsearch_env.localization.free_space.sites import Sites
+from radsearch_env.localization.free_space.verdict import LOOSE_SCATTER, Verdict, judge
+from radsearch_env.localization.likelihood import p_value
+from radsearch_env.localization.result import Goodness, Result
+from radsearch_env.localization.survey import Survey
+
+Array = NDArray[np.float64]
+
+MAX_SOURCES = 30
+_AIR_MATTERS_M = 30.0
+_CLOSE_SCORE = 4.0
+
+
+def solve(survey: Survey, seed: int, law: str | None = None, max_sources: int = 10) -> Result:
+    """Find point sources. `law` fixes the fall-off, which is otherwise the inverse square for
+    counts and chosen by the fit for other readings."""
+    check_integer("max_sources", max_sources, 1, MAX_SOURCES)
+    if law is not None:
+        check_choice("law", law, LAWS)
+    is_level = survey.dimensions == 3 and not np.ptp(survey.positions_m[:, 2])
+    dimensions = survey.dimensions - is_level
+    survey.require_contrast(dimensions)
+    sites = Sites.pooled(survey, dimensions)
+
+    # Some starts wander to where a law overflows. They lose to the others.
+    with np.errstate(all="ignore"):
+        fits = search(sites, _laws(sites, law, is_level), max_sources, np.random.default_rng(seed))
+        verdict = judge(fits)
+        if verdict.objection:
+            return _map_instead(survey, verdict)
+        result = _sources(survey, verdict, is_level)
+        result.warnings += _cautions(survey, verdict, fits, max_sources)
+    return result
+
+
+def _laws(sites: Sites, name: str | None, is_level: bool) -> list[Law]:
+    names = [name] if name else ["inverse-square"] if sites.is_counts else LAWS
+    laws = [law for name in names for law in LAWS[name]]
+    if sites.diagonal_m < _AIR_MATTERS_M and THROUGH_AIR in laws:
+        laws.remove(THROUGH_AIR)
+    return [*laws, PATCH]
+
+
+def _sources(survey: Survey, verdict: Verdict, is_level: bool) -> Result:
+    fit = verdict.fit
+    model, sites, sources = fit.model, fit.model.sites, fit.sources
+    covariance = fit.covariance * verdict.inflation
+    if not sites.is_counts:
+        covariance *= fit.spare / max(fit.spare - 2, 0.5)  # the noise's size is itself estimated
+    rows = model.sources(np.arange(model.size))
+    axes = rows[:, : sites.dimensions]
+    positions_m = sources[:, : sites.dimensions] + sites.centre_m
+    covariances_m2 = covariance[axes[:, :, None], axes[:, None, :]]
+    sds = np.sqrt(covariance.diagonal())
+    strengths = np.exp(sources[:, STRENGTH]) * sites.unit
+    if is_level:
+        depths_m = np.exp(sources[:, WIDTH]) if model.law.has_width else np.zeros(model.count)
+        positions_m = np.column_stack([positions_m, survey.positions_m[0, 2] - depths_m])
+        covariances_m2 = np.pad(covariances_m2, [(0, 0), (0, 1), (0, 1)])
+        # The readings cannot tell above from below, nor see a depth much less than their spacing.
+        nearest_m = [model.ranges_m(source).min() for source in sources]
+        covariances_m2[:, 2, 2] = np.square(depths_m if model.law.has_width else nearest_m)
+    return Result(
+        "fit",
+        positions_m,
+        strengths,
+        model.law.strength_unit.format("counts/s" if sites.is_counts else survey.quantity),
+        covariances_m2,
+        strengths * sds[rows[:, STRENGTH]],
+        background=float(fit.parameters[0] * sites.unit),
+        background_sd=float(sds[0] * sites.unit),
+        goodness=_goodness(fit, acceptable=not _is_loose(fit)),
+        details=_details(fit),
+    )
+
+
+def _map_instead(survey: Survey, verdict: Verdict) -> Result:
+    from radsearch_env.localization.twc.solver import survey_map
+
+    warning = (
+        f"Point sources do not explain this survey: {verdict.objection}. The activity may be "
+        "spread over an area, or partly shielded. Use the map (twc-ppa) instead."
+    )
+    return Result(
+        "fit",
+        np.empty((0, survey.dimensions)),
+        np.empty(0),
+        "",
+        goodness=_goodness(verdict.fit, acceptable=False),
+        warnings=[warning],
+        map=survey_map(survey, "ppa"),
+    )
+
+
+def _goodness(fit: Fit, acceptable: bool) -> Goodness:
+    """Counts are held to the usual model error. Other readings have no known scatter to test."""
+    sites, spare = fit.model.sites, round(fit.spare)
+    noise = CountNoise(sites.observed) if sites.is_counts else fit.noise
+    misfit = noise.misfit(fit.expected)
+    flat = noise.misfit(sites.mean_rate * sites.exposure)
+    chance = p_value(misfit, spare) if sites.is_counts else None
+    explained = max(1 - misfit / flat, 0.0) if fit.model.count else None
+    return Goodness(misfit, spare, acceptable, chance, explained)
+
+
+def _details(fit: Fit) -> dict[str, Any]:
+    law, noise = fit.model.law, fit.noise
+    details: dict[str, Any] = {"law": law.name} if fit.model.count else {}
+    if isinstance(law, Power):
+        details["power"] = float(fit.parameters[1])
+    if law is THROUGH_AIR:
+        details["air_attenuation_per_m"] = float(np.exp(fit.parameters[1]))
+    if law.has_width:
+        strongest_first = np.argsort(-fit.sources[:, STRENGTH])
+        details["stand_off_m"] = np.exp(fit.sources[strongest_first, WIDTH]).tolist()
+    details["noise"] = noise.name
+    if isinstance(noise, CountNoise):
+        details["model_error"] = noise.model_error
+    return details
+
+
+def _cautions(survey: Survey, verdict: Verdict, fits: list[Fit], max_sources: int) -> list[str]:
+    fit = verdict.fit
+    sites, count = fit.model.sites, fit.model.count
+    scores = [(each.model.count, each.score) for each in fits if each.model.law is not PATCH]
+    own = min(score for number, score in scores if number == count)
+    rivals = {number for number, score in scores if abs(score - own) < _CLOSE_SCORE}
+    low_m, high_m = sites.offsets_m.min(axis=1), sites.offsets_m.max(axis=1)
+    offsets_m = fit.sources[:, : sites.dimensions]
+    outside_m = np.maximum(low_m - offsets_m, offsets_m - high_m).max(initial=0)
+    others = " or ".join(map(str, sorted(rivals - {count})))
+    cautions = {
+        f"The number of sources is uncertain: {others} would fit nearly as well.": others,
+        f"The search stopped at its limit of {count} sources; there may be more.": (
+            count == max_sources
+        ),
+        "Neighbouring readings differ from the fit together, as with an uneven background or "
+        "shielding. Uncertainties were widened, and weak sources may be missed.": (
+            verdict.inflation > 1
+        ),
+        f"The fit is loose: readings scatter by {fit.noise.relative_scatter:.0%} about it. Check "
+        "for shielding, and for detectors of unequal sensitivity.": _is_loose(fit),
+        "There are barely more readings than fitted quantities, so the fit is hardly tested.": (
+            count and fit.spare < 3
+        ),
+        "A source lies well outside the surveyed area; take readings around it.": (
+            outside_m > 0.5 * sites.radius_m
+        ),
+        "The readings lie along a line or in a plane, so a source may be on either side of it.": (
+            count and (survey.dimensions > sites.dimensions or _mirror_fits(fit))
+        ),
+    }
+    return [caution for caution, applies in cautions.items() if applies]
+
+
+def _is_loose(fit: Fit) -> bool:
+    is_testable = fit.model.count > 0 or fit.model.sites.is_counts
+    return is_testable and fit.noise.relative_scatter > LOOSE_SCATTER
+
+
+def _mirror_fits(fit: Fit) -> bool:
+    """Whether some source fits as well on the far side of the survey's thinnest axis."""
+    model, dimensions = fit.model, fit.model.sites.dimensions
+    variances, axes = np.linalg.eigh(np.cov(model.sites.offsets_m))
+    normal, thickness_m = axes[:, 0], np.sqrt(abs(variances[0]))
+    if thickness_m > 0.1 * model.sites.radius_m:
+        return False
+    for index, across_m in enumerate(fit.sources[:, :dimensions] @ normal):
+        mirrored = fit.parameters.copy()
+        model.sources(mirrored)[index, :dimensions] -= 2 * across_m * normal
+        other = settle(model, fit.noise, mirrored)
+        crossed = across_m * (other.sources[index, :dimensions] @ normal) <= 0
+        if crossed and abs(across_m) >= thickness_m and other.score < fit.score + _CLOSE_SCORE:
+            return True
+    return False
