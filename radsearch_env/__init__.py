@@ -12,8 +12,11 @@ from radsearch_env.errors import InputError
 
 _MODULE_OF = {
     "PipeScene": "radsearch_env.physics.scene",
+    "Verdict": "radsearch_env.evaluation.protocols",
+    "Workers": "radsearch_env.parallel",
     "evaluate": "radsearch_env.evaluation.api",
     "locate": "radsearch_env.localization.methods",
+    "read_maps": "radsearch_env.grid.maps",
     "read_survey": "radsearch_env.localization.survey_file",
 }
 __all__ = ["InputError"]
@@ -30,16 +33,13 @@ def _register(name: str, entry_point: str, vector_entry_point: str | None = None
     # The environments check their own input and call order, faster than the generic wrappers do.
     register(
         f"RadSearch/{name}",
-        entry_point,
-        vector_entry_point=vector_entry_point,
+        f"{__name__}.{entry_point}",
+        vector_entry_point=vector_entry_point and f"{__name__}.{vector_entry_point}",
         order_enforce=False,
         disable_env_checker=True,
     )
 
 
-for _name in ("Grid", "GridReach"):
-    _register(
-        f"{_name}-v0",
-        f"radsearch_env.grid.env:{_name}Env",
-        f"radsearch_env.grid.vector:{_name}VectorEnv",
-    )
+_register("Grid-v0", "grid.env:GridEnv", "grid.vector:GridVectorEnv")
+_register("GridReach-v0", "grid.env:GridReachEnv", "grid.vector:GridReachVectorEnv")
+_register("GridSpectra-v0", "grid.spectra:GridSpectraEnv", "grid.spectra:GridSpectraVectorEnv")

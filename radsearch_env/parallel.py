@@ -6,28 +6,30 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import joblib
-
 from radsearch_env.errors import check_integer
 from radsearch_env.files import write_atomically
-from radsearch_env.progress import with_progress
 
 
 @dataclass(frozen=True)
 class Workers:
     """Where tasks run. A task's result must depend on its argument alone."""
 
-    jobs: int = 1
+    jobs: int | None = None
+    """How many tasks run at once. By default one, or as many as a cluster has cores."""
     ray: str | None = None
     """The address of a Ray cluster."""
     journal: Path | None = None
     """A folder that keeps each finished result, so that a rerun skips it."""
 
     def __post_init__(self) -> None:
-        check_integer("jobs", self.jobs, 1)
+        if self.jobs is not None:
+            check_integer("jobs", self.jobs, 1)
 
     def map(self, function: Callable[[Any], Any], tasks: Sequence[Any], label: str) -> list[Any]:
         """Return `function(task)` for each task, in order. Results must be plain JSON values."""
+        # Imported here because commands build their --help from this module.
+        from radsearch_env.progress import with_progress
+
         entries = [self._entry(function, task) for task in tasks]
         results = {
             index: json.loads(entry.read_bytes())
@@ -43,9 +45,13 @@ class Workers:
         return [results[index] for index in range(len(tasks))]
 
     def _entry(self, function: Callable[[Any], Any], task: Any) -> Path | None:
+        import joblib
+
         return self.journal / f"{joblib.hash((function, task))}.json" if self.journal else None
 
     def _run(self, function: Callable[[Any], Any], tasks: dict[int, Any]) -> Iterator[Any]:
+        import joblib
+
         calls = (joblib.delayed(_numbered)(function, *item) for item in tasks.items())
         return joblib.Parallel(self.jobs, return_as="generator_unordered")(calls)
 

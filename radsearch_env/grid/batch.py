@@ -23,8 +23,6 @@ class GridBatch:
 
     config_type = GridConfig
     ends_on_arrival = False
-    reported: tuple[str, ...] = ("position", "counts")
-    """The fields of `episodes` in every step's info."""
 
     def __init__(self, count: int, settings: dict[str, Any]) -> None:
         self.config = config = self.config_type.from_settings(settings)
@@ -88,8 +86,7 @@ class GridBatch:
     def step_only_episode(self, action: int) -> tuple[float, bool, bool]:
         """`step`, or a plain reset, for a batch of one: gives reward, terminated and truncated."""
         if self._usual.boxes is not None and action == kernel.RESET:
-            self.reset()
-            return 0.0, False, False
+            self._lay_walls(self._usual.boxes, np.ones(1, bool))
         request, arrays = self._usual.request, (self.episodes, self.cells, self.maps, self.boxes)
         return kernel.step_first(self.rules, request, *arrays, action)
 
@@ -111,7 +108,10 @@ class GridBatch:
 
     def info(self, row: int, has_ended: bool = False) -> dict[str, Any]:
         episodes = self.episodes
-        info = {"position": episodes["position"][row].copy(), "counts": episodes["counts"].item(row)}
+        info = {
+            "position": episodes["position"][row].copy(),
+            "counts": episodes["counts"].item(row),
+        }
         if has_ended:
             info["is_success"] = episodes["is_success"].item(row)
             has_source = episodes["has_source"].item(row)

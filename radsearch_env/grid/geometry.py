@@ -38,25 +38,29 @@ def wall_boxes(blocked: np.ndarray) -> np.ndarray:
     return boxes[:count]
 
 
-@kernel(inline="always")
-def share_in_box(box: np.ndarray, x: int, y: int, dx: float, dy: float, margin_m: float) -> float:
-    """How much of the ray from cell `(x, y)` to `(x + dx, y + dy)` is in the box plus a margin."""
-    reach = 0.5 + margin_m
+@kernel(forceinline=True)
+def share_in_walls(
+    boxes: np.ndarray, x: float, y: float, dx: float, dy: float, margin_m: float
+) -> float:
+    """How much of the ray from cell `(x, y)` to `(x + dx, y + dy)` lies in the widened boxes."""
+    share, reach = 0.0, 0.5 + margin_m
     per_x, per_y = 1.0 / dx, 1.0 / dy
-    x_low, x_high = (box[0] - x - reach) * per_x, (box[2] - x + reach) * per_x
-    y_low, y_high = (box[1] - y - reach) * per_y, (box[3] - y + reach) * per_y
-    enter = max(min(x_low, x_high), min(y_low, y_high), 0.0)
-    leave = min(max(x_low, x_high), max(y_low, y_high), 1.0)
-    return leave - enter if leave - enter > _GRAZE else 0.0
+    for box in range(len(boxes)):
+        x_low, x_high = (boxes[box, 0] - x - reach) * per_x, (boxes[box, 2] - x + reach) * per_x
+        y_low, y_high = (boxes[box, 1] - y - reach) * per_y, (boxes[box, 3] - y + reach) * per_y
+        enter = max(min(x_low, x_high), min(y_low, y_high), 0.0)
+        leave = min(max(x_low, x_high), max(y_low, y_high), 1.0)
+        share += leave - enter if leave - enter > _GRAZE else 0.0
+    return share
 
 
-@kernel(inline="always")
-def response(dx: float, dy: float, share_in_walls: float, transmission: float) -> float:
+@kernel(forceinline=True)
+def response(dx: float, dy: float, in_walls: float, transmission: float) -> float:
     """The count rate from a source of unit intensity that lies `(dx, dy)` metres away."""
     distance_m2 = max(dx * dx + dy * dy, MIN_DISTANCE_M**2)
     if transmission == 0.0:
-        return (share_in_walls == 0.0) / distance_m2
-    return transmission ** (share_in_walls * np.sqrt(distance_m2)) / distance_m2
+        return (in_walls == 0.0) / distance_m2
+    return transmission ** (in_walls * np.sqrt(distance_m2)) / distance_m2
 
 
 @kernel()
@@ -80,12 +84,12 @@ def path_lengths(blocked: np.ndarray, x: int, y: int) -> np.ndarray:
     return lengths
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def is_open(blocked: np.ndarray, x: int, y: int) -> bool:
     return 0 <= x < blocked.shape[1] and 0 <= y < blocked.shape[0] and not blocked[y, x]
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def detour(box: np.ndarray, x: int, y: int, goal_x: int, goal_y: int) -> int:
     """The extra moves needed to get around one wall that juts from an edge of the grid."""
     if box[0] == box[2]:

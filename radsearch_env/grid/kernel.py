@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from radsearch_env.compiled import kernel
 from radsearch_env.grid.actions import STEP_X, STEP_Y, STOP
-from radsearch_env.grid.geometry import UNREACHABLE, detour, path_lengths, response, share_in_box
+from radsearch_env.grid.geometry import UNREACHABLE, detour, path_lengths, response, share_in_walls
 from radsearch_env.grid.maps import (
     COUNT_DECADES,
     COUNTS,
@@ -190,9 +190,7 @@ def _stop_reward(rules: Record, episode: Record) -> float:
 def _measure(rules: Record, episode: Record, cells: ndarray, maps: ndarray, boxes: ndarray) -> None:
     x, y = episode.position[0], episode.position[1]
     dx, dy = episode.source_x - x, episode.source_y - y
-    in_walls = 0.0
-    for box in range(episode.box_count):
-        in_walls += share_in_box(boxes[box], x, y, dx, dy, 0.0)
+    in_walls = share_in_walls(boxes[: episode.box_count], x, y, dx, dy, 0.0)
     episode.source_cps = episode.intensity_cps * response(dx, dy, in_walls, rules.wall_transmission)
     episode.counts = draw_poisson(episode.noise, rules.background_cps + episode.source_cps)
     tally(episode, cells, maps, 1, episode.counts)

@@ -64,12 +64,12 @@ def _are_valid(batch: np.ndarray) -> bool:
     return valid
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def scale(value: float, decades: float) -> float:
     return math.log(1.0 + value) * (1.0 / (decades * math.log(10.0)))
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def unscale(value: float, decades: float) -> float:
     return math.exp(value * decades * math.log(10.0)) - 1.0
 

@@ -55,7 +55,7 @@ class GridVectorEnv(VectorEnv):
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise InputError(f"reset_mask must be {self.num_envs} booleans, got {mask!r}")
         self.batch.reset(self._seeds(seed), options, mask)
-        return self.batch.observe(), self._infos(self.batch.reported, mask)
+        return self.batch.observe(), self._infos(mask)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         batch, mode = self.batch, self.autoreset_mode
@@ -75,7 +75,7 @@ class GridVectorEnv(VectorEnv):
             if mode is AutoresetMode.SAME_STEP:
                 infos = self._final_infos(infos, ended)
                 batch.reset(mask=ended)
-        infos |= self._infos(batch.reported, self._everyone)
+        infos |= self._infos(self._everyone)
         return batch.observe(), rewards, terminated, truncated, infos
 
     def action_masks(self) -> np.ndarray:
@@ -92,12 +92,14 @@ class GridVectorEnv(VectorEnv):
         if isinstance(seed, Integral):
             return range(int(seed), int(seed) + self.num_envs)
         if np.ndim(seed) != 1 or len(seed) != self.num_envs:
-            raise InputError(f"seed must be a whole number or {self.num_envs} of them, got {seed!r}")
+            raise InputError(
+                f"seed must be a whole number or {self.num_envs} of them, got {seed!r}"
+            )
         return list(seed)
 
-    def _infos(self, keys: Sequence[str], mask: np.ndarray) -> dict[str, Any]:
+    def _infos(self, mask: np.ndarray) -> dict[str, Any]:
         infos = {}
-        for key in keys:
+        for key in ("position", "counts"):
             infos[key], infos[f"_{key}"] = self.batch.episodes[key].copy(), mask.copy()
             if mask is not self._everyone:
                 infos[key][~mask] = 0
@@ -110,7 +112,7 @@ class GridVectorEnv(VectorEnv):
         return {
             "final_obs": observations,
             "_final_obs": ended.copy(),
-            "final_info": self._infos(self.batch.reported, ended) | truth,
+            "final_info": self._infos(ended) | truth,
             "_final_info": ended.copy(),
         }
 

@@ -42,6 +42,12 @@ def draw_integer(stream: Stream, low: int, high: int) -> int:
 
 
 @kernel()
+def draw_normal(stream: Stream) -> float:
+    radius = math.sqrt(-2 * math.log(draw_uniform(stream)))
+    return radius * math.cos(2 * math.pi * draw_uniform(stream))
+
+
+@kernel()
 def draw_poisson(stream: Stream, mean: float) -> int:
     """An exact Poisson count."""
     if mean < 10.0:

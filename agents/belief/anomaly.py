@@ -1,0 +1,140 @@
+"""Spotting a source in sparse spectra, and splitting them into source and background counts.
+
+The detector knows the resolution and nothing else. A source is whatever stands, one peak wide,
+above the continuum on both sides of it, so neither a drifting rate nor an unfamiliar background
+shape sets it off.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from radsearch_env.compiled import kernel
+from radsearch_env.errors import InputError, check_number
+from radsearch_env.physics.spectra import CHANNELS, peak_sigma_channels
+
+# A peak is sought in the sum of the latest 1, 2, 4 and 8 spectra.
+_DEPTHS = (1, 2, 4, 8)
+_SIGMAS = peak_sigma_channels(np.arange(CHANNELS))
+_HALF_WINDOWS = np.maximum(np.rint(1.5 * _SIGMAS), 1).astype(np.int64)
+# Wide enough that not one of a strong source's counts is taken for background.
+_HALF_EXTENTS = np.ceil(5.5 * _SIGMAS).astype(np.int64)
+# A continuum's own humps stand up to this many times above their higher side.
+_HUMP_RATIO = 1.25
+
+
+class Split(NamedTuple):
+    """Estimates for every spectrum so far. Before the first alarm, all is background."""
+
+    source_counts: np.ndarray
+    background_counts: np.ndarray
+    source_variance: np.ndarray
+
+
+class AnomalyDetector:
+    """Feed it one spectrum at a time. `threshold` is a log likelihood ratio."""
+
+    def __init__(self, threshold: float = 10.0) -> None:
+        self.threshold = check_number("threshold", threshold, 1)
+        self.has_alarmed = False
+        self._cumulative = np.zeros((16, CHANNELS + 1))
+        """Row t, column k: the counts below channel k in the first t spectra."""
+        self._count = 0
+        self._best_scores = np.zeros(CHANNELS)
+
+    def update(self, spectrum: Any) -> bool:
+        """Take in a spectrum, and return whether the latest few show a peak."""
+        spectrum = np.asarray(spectrum, float)
+        if spectrum.shape != (CHANNELS,):
+            raise InputError(f"a spectrum has {CHANNELS} channels, got shape {spectrum.shape}")
+        if not 0 <= spectrum.min() <= spectrum.max() < math.inf:
+            raise InputError("a spectrum's counts must be finite and not negative")
+        self._count += 1
+        if self._count == len(self._cumulative):
+            self._cumulative = np.pad(self._cumulative, ((0, self._count), (0, 0)))
+        self._cumulative[self._count, 1:] = (
+            self._cumulative[self._count - 1, 1:] + spectrum.cumsum()
+        )
+        alarm = _scan(self._cumulative[: self._count + 1], self._best_scores) > self.threshold
+        self.has_alarmed |= alarm
+        return alarm
+
+    @property
+    def peak_channels(self) -> np.ndarray:
+        """The centre of each peak that has raised an alarm."""
+        return _peaks(self._best_scores, self.threshold)
+
+    def split(self) -> Split:
+        """Split every spectrum so far, using all that is known now."""
+        cumulative = self._cumulative[: self._count + 1]
+        totals = np.diff(cumulative[:, -1])
+        if not self.has_alarmed:
+            # A source too weak for an alarm may still be there.
+            return Split(np.zeros_like(totals), totals, 5 * totals + 25)
+        inside, continuum = _under_peaks(cumulative, self.peak_channels)
+        outside = totals - inside
+        ratio = continuum / (outside.sum() + 1)
+        source = np.maximum(inside - ratio * outside, 0)
+        return Split(source, totals - source, inside + 1 + ratio**2 * outside)
+
+
+@kernel()
+def _scan(cumulative: np.ndarray, best_scores: np.ndarray) -> float:
+    """Score a peak at every channel; keep each channel's best so far, and return the highest."""
+    highest = 0.0
+    for depth in _DEPTHS:
+        below = cumulative[-1] - cumulative[max(len(cumulative) - 1 - depth, 0)]
+        for channel, half in enumerate(_HALF_WINDOWS):
+            low, high, width = channel - half, channel + half + 1, 2 * half + 1
+            # The last channel collects overflow, so it is never part of a peak.
+            if low < 0 or high >= CHANNELS:
+                continue
+            peak = below[high] - below[low]
+            left = below[low] - below[max(low - width, 0)]
+            side = max(left, below[min(high + width, CHANNELS - 1)] - below[high])
+            if peak > _HUMP_RATIO * side + 8:
+                score = _log_ratio(peak, side)
+                best_scores[channel] = max(best_scores[channel], score)
+                highest = max(highest, score)
+    return highest
+
+
+@kernel()
+def _log_ratio(peak: float, side: float) -> float:
+    """Two Poisson counts, against their having a hump's ratio."""
+    expected_side = (peak + side) / (1 + _HUMP_RATIO)
+    score = peak * math.log(peak / (_HUMP_RATIO * expected_side))
+    return score + side * math.log(side / expected_side) if side else score
+
+
+@kernel()
+def _peaks(scores: np.ndarray, threshold: float) -> np.ndarray:
+    is_peak = scores > threshold
+    for channel in np.flatnonzero(is_peak):
+        reach = 2 * _HALF_WINDOWS[channel]
+        low = max(channel - reach, 0)
+        is_peak[channel] = low + scores[low : channel + reach + 1].argmax() == channel
+    return np.flatnonzero(is_peak)
+
+
+@kernel()
+def _under_peaks(cumulative: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each spectrum's counts in the peaks' channels, and the continuum under them all."""
+    inside, continuum, below = np.zeros(len(cumulative) - 1), 0.0, cumulative[-1]
+    first = 0
+    for last, peak in enumerate(peaks):
+        high = min(peak + _HALF_EXTENTS[peak] + 1, CHANNELS - 1)
+        if last + 1 < len(peaks) and peaks[last + 1] - _HALF_EXTENTS[peaks[last + 1]] < high:
+            continue
+        low = max(peaks[first] - _HALF_EXTENTS[peaks[first]], 0)
+        first = last + 1
+        for index in range(len(inside)):
+            inside[index] += cumulative[index + 1, high] - cumulative[index + 1, low]
+            inside[index] -= cumulative[index, high] - cumulative[index, low]
+        # The continuum falls about exponentially, so its level is the flanks' geometric mean.
+        flank = (high - low) // 2
+        left = below[low] - below[max(low - flank, 0)]
+        right = below[min(high + flank, CHANNELS - 1)] - below[high]
+        continuum += 2 * math.sqrt((left + 0.5) * (right + 0.5))
+    return inside, continuum

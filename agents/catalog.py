@@ -1,0 +1,100 @@
+"""Agents and stopping rules by name. Each loads only what it needs."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from agents.plugins import find, is_plugin
+from radsearch_env.errors import InputError, check_choice
+from radsearch_env.evaluation.protocols import Agent, StoppingRule
+
+_CHECKPOINTS = Path(__file__).parents[1] / "checkpoints"
+
+# The class that loads a checkpoint, by the `agent` on its card.
+_TRAINED = {"dqn": "agents.grid.dqn:DqnAgent"}
+_SHIPPED = ("dqn", "dqn-paper", "dqn-reach")
+_UNTRAINED = {
+    "bayes": "agents.grid.planners:BayesAgent",
+    "infotaxis": "agents.grid.planners:InfotaxisAgent",
+    "gradient": "agents.grid.baselines:GradientAgent",
+    "sweep": "agents.grid.baselines:SweepAgent",
+    "random": "agents.grid.baselines:RandomAgent",
+}
+_SB3 = {
+    "sb3-a2c": "stable_baselines3:A2C",
+    "sb3-dqn": "stable_baselines3:DQN",
+    "sb3-ppo": "stable_baselines3:PPO",
+    "sb3-maskable-ppo": "sb3_contrib:MaskablePPO",
+}
+_RULES = {
+    "posterior": "agents.stopping.bayesian:PosteriorRule",
+    "mle-bayes": "agents.stopping.bayesian:MleBayesRule",
+    "count-threshold": "agents.stopping.simple:CountThresholdRule",
+    "fixed-moves": "agents.stopping.simple:FixedMovesRule",
+}
+
+AGENT_NAMES = (*_SHIPPED, *_UNTRAINED)
+RULE_NAMES = tuple(_RULES)
+
+
+def load_agent(name: str | Path, **options: Any) -> Agent:
+    """Load one of `AGENT_NAMES`, a run folder, `module:factory` or `sb3-ppo:model.zip`.
+
+    `options` go to an untrained agent's class, or to the factory.
+    """
+    text = str(name)
+    kind, _, file = text.partition(":")
+    if name in AGENT_NAMES and Path(text, "card.json").exists():
+        raise InputError(f"{text!r} names both a built-in agent and a run folder; write ./{text}")
+    if name in _UNTRAINED or (is_plugin(text) and kind not in _SB3):
+        return _build(text, _UNTRAINED.get(text, text), options)
+    if options:
+        raise InputError(f"agent {text!r} takes no options, got {', '.join(options)}")
+    if name in _SHIPPED:
+        return _load_checkpoint(_CHECKPOINTS / text)
+    if kind in _SB3:
+        return _load_sb3(kind, Path(file))
+    if Path(name).is_dir():
+        return _load_checkpoint(Path(name))
+    if text.endswith(".zip"):
+        raise InputError(
+            f"loading a stable-baselines3 file can run code, so if you trust {text}, name it as "
+            f"KIND:{text}, where KIND is one of {', '.join(_SB3)}"
+        )
+    raise InputError(
+        f"unknown agent {text!r}; give a run folder, module:factory, or one of "
+        + ", ".join(AGENT_NAMES)
+    )
+
+
+def load_rule(name: str, **options: Any) -> StoppingRule:
+    """Build one of `RULE_NAMES`, or `module:factory`, with `options` as its arguments."""
+    if not is_plugin(name):
+        check_choice("stopping rule", name, RULE_NAMES)
+    return _build(name, _RULES.get(name, name), options)
+
+
+def _build(name: str, reference: str, options: dict[str, Any]) -> Any:
+    factory = find(reference)
+    try:
+        inspect.signature(factory).bind(**options)
+    except TypeError as error:
+        raise InputError(f"can't build {name!r}: {error}") from None
+    return factory(**options)
+
+
+def _load_checkpoint(folder: Path) -> Agent:
+    from agents.checkpoint import read_card
+
+    kind = read_card(folder)["agent"]
+    check_choice(f"kind of agent in {folder}:", kind, _TRAINED)
+    return find(_TRAINED[kind]).load(folder)
+
+
+def _load_sb3(kind: str, file: Path) -> Agent:
+    if not file.is_file():
+        raise InputError(f"there is no file {str(file)!r}")
+    try:
+        return find(_SB3[kind]).load(file, device="cpu")
+    except Exception as error:  # unpickling can raise anything
+        raise InputError(f"{file} does not load as {kind}: {error}") from error

@@ -1,0 +1,135 @@
+"""Agents that plan on the posterior."""
+
+import math
+
+import numpy as np
+
+from agents.belief.likelihood import Evidence, gross_readings
+from agents.belief.posterior import (
+    DEFAULT_PRIOR,
+    HIGH_CPS,
+    LOW_CPS,
+    SHARE,
+    SQUARE_X,
+    SQUARE_Y,
+    Prior,
+    infer,
+)
+from agents.grid.base import GridAgent
+from radsearch_env.compiled import kernel
+from radsearch_env.errors import check_number
+from radsearch_env.grid.actions import STEP_X, STEP_Y, STOP
+from radsearch_env.grid.geometry import is_open, path_lengths, response, share_in_walls, wall_boxes
+from radsearch_env.grid.maps import Readings, decode
+
+# How far the background wanders between readings where there are spectra.
+_DRIFT_CPS = 15.0
+# Without a discount, an even belief would hold the detector in the middle of the grid.
+_DISCOUNT_PER_MOVE = 0.8
+_RETURN_COST = 0.1
+_BINS = 96
+
+
+class BayesAgent(GridAgent):
+    """Takes the move that most shortens the expected search: nearer, and more informative.
+
+    Stops once its own cell holds the source with probability `confidence`.
+    """
+
+    nats_per_move = 1.0
+    """How much information is worth being one move nearer."""
+
+    def __init__(self, confidence: float = 0.95, prior: Prior = DEFAULT_PRIOR) -> None:
+        self.confidence = check_number("confidence", confidence, 0, 1)
+        self.prior = prior
+
+    def choose(self, maps: np.ndarray, has_spectra: bool) -> np.ndarray:
+        return np.array([self._decide(decode(each), has_spectra) for each in maps])
+
+    def _decide(self, readings: Readings, has_spectra: bool) -> int:
+        prior, here = self.prior, (readings.y, readings.x)
+        rows = gross_readings(readings, _DRIFT_CPS * has_spectra)
+        boxes = wall_boxes(readings.walls)
+        evidence = Evidence(
+            rows, float(prior.background_cps), boxes, float(prior.wall_transmission)
+        )
+        cells, _, squares = infer(evidence, readings.walls, prior)
+        # A source on the very edge of a cell is never settled, so each return lowers the bar.
+        if cells[here] >= max(self.confidence ** readings.visits[here], 0.5):
+            return STOP
+        return _best_move(readings, evidence, cells, squares, self.nats_per_move)
+
+
+class InfotaxisAgent(BayesAgent):
+    """Takes the move whose reading tells most about the source's cell (Vergassola et al., 2007).
+
+    Nearness decides only when there is next to nothing to learn within one move.
+    """
+
+    nats_per_move = 0.1
+
+
+@kernel()
+def _best_move(
+    readings: Readings,
+    evidence: Evidence,
+    cells: np.ndarray,
+    squares: np.ndarray,
+    nats_per_move: float,
+) -> int:
+    # Plan as if a source were present: if none is, no route is better than another.
+    present = max(cells.sum(), 1e-300)
+    likely = squares[squares[:, SHARE] > 1e-3 * present / len(squares)]
+    likely[:, SHARE] /= present
+    best_move, best_value = 0, -np.inf
+    for move in range(STOP):
+        x, y = readings.x + STEP_X[move], readings.y + STEP_Y[move]
+        if is_open(readings.walls, x, y):
+            value = _information_nats(evidence, readings.walls, likely, x, y)
+            value -= nats_per_move * _moves_to_go(readings.walls, cells / present, x, y)
+            value -= _RETURN_COST * readings.visits[y, x]
+            if value > best_value:
+                best_move, best_value = move, value
+    return best_move
+
+
+@kernel()
+def _moves_to_go(walls: np.ndarray, cells: np.ndarray, x: int, y: int) -> float:
+    """The expected path from `(x, y)` to the source, with distant cells discounted."""
+    lengths, closeness = path_lengths(walls, x, y), 1e-300
+    for cell in np.ndindex(cells.shape):
+        closeness += cells[cell] * math.exp(lengths[cell] * math.log(_DISCOUNT_PER_MOVE))
+    return math.log(closeness) / math.log(_DISCOUNT_PER_MOVE)
+
+
+@kernel()
+def _information_nats(
+    evidence: Evidence, walls: np.ndarray, squares: np.ndarray, x: int, y: int
+) -> float:
+    """The mutual information between a reading at `(x, y)` and the source's cell."""
+    joint, counts_alone = np.zeros((walls.size, _BINS + 1)), np.zeros(_BINS + 1)
+    cell_alone = np.zeros(walls.size)
+    for square in squares:
+        cell = round(square[SQUARE_Y]) * walls.shape[1] + round(square[SQUARE_X])
+        cell_alone[cell] += square[SHARE]
+        dx, dy = square[SQUARE_X] - x, square[SQUARE_Y] - y
+        in_walls = share_in_walls(evidence.boxes, x, y, dx, dy, 0.0)
+        gain = response(dx, dy, in_walls, evidence.wall_transmission)
+        for intensity_cps in (square[LOW_CPS], square[HIGH_CPS]):
+            # Bins are about as wide as the noise: Poisson, plus 5% for what is not known.
+            counts = evidence.background_cps + gain * intensity_cps
+            place = min(16 * math.asinh(0.05 * math.sqrt(counts)), _BINS - 1)
+            low = int(place)
+            for index, weight in ((low, 1 + low - place), (low + 1, place - low)):
+                joint[cell, index] += weight * square[SHARE] / 2
+                counts_alone[index] += weight * square[SHARE] / 2
+    return _entropy_nats(counts_alone) + _entropy_nats(cell_alone) - _entropy_nats(joint.ravel())
+
+
+@kernel()
+def _entropy_nats(shares: np.ndarray) -> float:
+    entropy = 0.0
+    for share in shares:
+        if share > 0:
+            entropy -= share * math.log(share)
+    return entropy

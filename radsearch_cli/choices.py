@@ -1,0 +1,77 @@
+"""The options that choose an agent, a suite and a stopping rule, and what they load."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from typing import Any
+
+from agents.catalog import AGENT_NAMES, RULE_NAMES, load_agent, load_rule
+from radsearch_env.command_line import add_settings_arguments, settings_from
+from radsearch_env.errors import InputError
+from radsearch_env.evaluation.protocols import Agent, StoppingRule
+from radsearch_env.evaluation.suites import SUITE_NAMES
+
+_RULE_OPTIONS = ("confidence", "within", "tolerance", "threshold", "estimator")
+
+
+def add_search_arguments(parser: ArgumentParser, default_agent: str) -> None:
+    add = parser.add_argument
+    add(
+        "--agent",
+        default=default_agent,
+        help=f"{', '.join(AGENT_NAMES)}, a run folder, module:factory or sb3-ppo:model.zip "
+        "(default: %(default)s)",
+    )
+    add("--suite", default="random-wall", help=f"{', '.join(SUITE_NAMES)} (default: %(default)s)")
+    add("--seed", type=int, default=0, help="which set of the suite's scenarios (default: 0)")
+    add(
+        "--min-intensity",
+        type=float,
+        metavar="CPS",
+        help="the weakest source that the posterior allows for (default: 100)",
+    )
+    add_settings_arguments(parser)
+
+
+def add_rule_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("stopping").add_argument
+    add("--stop", default="agent", help=f"agent (default), {', '.join(RULE_NAMES)}, module:factory")
+    add("--confidence", type=float, help="for posterior (default: 0.95) and mle-bayes (0.9)")
+    add("--tolerance", type=float, metavar="M", help="posterior: the error that counts as right")
+    add("--within", type=float, metavar="M", help="mle-bayes: how close the detector must come")
+    add("--threshold", type=float, help="count-threshold: counts; fixed-moves: moves")
+    add("--estimator", help="fixed-moves: hottest (default), likelihood, or a twc- method")
+
+
+def chosen_agent(arguments: Namespace) -> Agent:
+    is_planner = arguments.agent in ("bayes", "infotaxis")
+    return load_agent(arguments.agent, **({"prior": _prior(arguments)} if is_planner else {}))
+
+
+def chosen_rule(arguments: Namespace) -> StoppingRule | None:
+    given = {name: getattr(arguments, name) for name in _RULE_OPTIONS}
+    options = {name: value for name, value in given.items() if value is not None}
+    if arguments.stop != "agent":
+        return site_rule(arguments.stop, arguments, **options)
+    for name in options:
+        raise InputError(f"--{name} needs a stopping rule; choose one with --stop")
+    return None
+
+
+def site_rule(name: str, arguments: Namespace, **options: Any) -> StoppingRule:
+    """A rule that is told what a surveyor would know of the site from its settings."""
+    settings = settings_from(arguments)
+    if name == "posterior":
+        options["prior"] = _prior(arguments)
+    if name == "mle-bayes" and "background_cps" in settings:
+        options["background_cps"] = settings["background_cps"]
+    return load_rule(name, **options)
+
+
+def _prior(arguments: Namespace) -> Any:
+    from agents.belief.posterior import Prior
+
+    prior = Prior(wall_transmission=settings_from(arguments).get("wall_transmission", 0.0))
+    if (lowest_cps := arguments.min_intensity) is None:
+        return prior
+    highest_cps = max(prior.max_intensity_cps, 10 * lowest_cps)
+    return replace(prior, min_intensity_cps=lowest_cps, max_intensity_cps=highest_cps)

@@ -1,0 +1,46 @@
+"""Options that the commands and the trainers share."""
+
+import ast
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from radsearch_env.errors import InputError
+from radsearch_env.parallel import Workers
+
+
+def add_settings_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="an environment setting, such as size=16 or intensity_cps=500,5000; may be repeated",
+    )
+    parser.add_argument("--floor-plan", type=Path, metavar="FILE", help="a grid drawn in . and #")
+
+
+def settings_from(arguments: Namespace) -> dict[str, Any]:
+    settings = {}
+    for item in arguments.set:
+        name, equals, text = item.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, got {item!r}")
+        try:
+            settings[name] = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            settings[name] = text
+    if arguments.floor_plan:
+        settings["floor_plan"] = arguments.floor_plan.read_text("utf-8-sig", errors="replace")
+    return settings
+
+
+def add_worker_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("scaling out").add_argument
+    add("--jobs", type=int, metavar="N", help="processes to use (default: 1, or all of a cluster)")
+    add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
+    add("--journal", type=Path, metavar="DIR", help="keep finished work here, so a rerun resumes")
+
+
+def workers_from(arguments: Namespace) -> Workers:
+    return Workers(arguments.jobs, arguments.ray, arguments.journal)

@@ -1,0 +1,1 @@
+"""Double DQN for the grid: its settings, replay, losses and loop."""

@@ -1,0 +1,63 @@
+"""The settings of a DQN run, and its presets."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from radsearch_env.errors import check_choice, check_integer, check_number
+
+
+def _tunable(default: float, low: float, high: float, meaning: str) -> Any:
+    """A field that is also a command-line option."""
+    return field(default=default, metadata={"range": (low, high), "help": meaning})
+
+
+@dataclass(frozen=True)
+class DqnConfig:
+    network: str = "regret"
+    """`"regret"` or `"paper"`."""
+    task: str = "stop"
+    """`"stop"` trains on Grid-v0, and `"reach"`, with four actions, on GridReach-v0."""
+    environment: dict[str, Any] = field(
+        default_factory=lambda: {
+            "wall_probability": 0.8,
+            "intensity_cps": (500.0, 11000.0),
+            "wrong_stop_penalty": 30.0,
+        }
+    )
+    seed: int = 0
+    width: int = _tunable(128, 1, 4096, "units in each hidden layer of the default network")
+    envs: int = _tunable(192, 1, 4096, "environments, each stepped once for every update")
+    batch_size: int = _tunable(256, 1, 65536, "transitions in an update")
+    replay_size: int = _tunable(100_000, 1, 10**8, "transitions kept, within 500 MB")
+    learning_rate: float = _tunable(1e-3, 0, 1, "Adam's; it falls to 0 over the last two thirds")
+    gamma: float = _tunable(0.9, 0, 1, "the discount")
+    target_rate: float = _tunable(0.02, 0, 1, "how far the target network follows in an update")
+    epsilon: float = _tunable(0.01, 0, 1, "the final chance of a random action")
+    epsilon_steps: int = _tunable(100_000, 1, 10**12, "steps over which that chance falls from 1")
+    validation_steps: int = _tunable(400_000, 1, 10**12, "the most steps between validations")
+    validation_episodes: int = _tunable(4000, 1, 10**6, "episodes in a validation")
+
+    def __post_init__(self) -> None:
+        check_choice("network", self.network, ["regret", "paper"])
+        check_choice("task", self.task, ["stop", "reach"])
+        check_integer("seed", self.seed, 0, 2**32 - 1)
+        for name, each in TUNABLE.items():
+            check = check_integer if each.type is int else check_number
+            check(name, getattr(self, name), *each.metadata["range"])
+
+
+TUNABLE = {name: each for name, each in DqnConfig.__dataclass_fields__.items() if each.metadata}
+
+PRESETS = {
+    "best": DqnConfig(),
+    "paper": DqnConfig(
+        network="paper",
+        environment={},
+        envs=32,
+        batch_size=32,
+        target_rate=0.005,
+        epsilon=0.1,
+        epsilon_steps=2_000_000,
+        validation_episodes=1000,
+    ),
+}
