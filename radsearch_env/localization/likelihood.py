@@ -58,7 +58,9 @@ class Counts:
         excess = counts - mean
         if self.model_error:
             shape = self.model_error**-2
-            excess = (counts + shape) * np.log1p(excess / (mean + shape))
+            # log1p keeps its precision as the error nears 0, but not as its argument nears −1.
+            change = np.log1p(abs(excess) / (np.minimum(counts, mean) + shape))
+            excess = (counts + shape) * np.copysign(change, excess)
         return 2 * (counts * np.log(self._positive / mean) - excess)
 
     def weights(self, expected: Array) -> Array:

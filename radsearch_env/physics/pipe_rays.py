@@ -103,14 +103,23 @@ def _list_contacts(
         for ray in range(rays.shape[1]):
             links[_RAY, end] = ray
             end += touches[k, ray]
-        ox, oy, oz, ow, oo = offsets[k, 0], offsets[k, 1], offsets[k, 2], offsets[k, 3], offsets[k, 4]
+        ox, oy, oz, ow, oo = (
+            offsets[k, 0],
+            offsets[k, 1],
+            offsets[k, 2],
+            offsets[k, 3],
+            offsets[k, 4],
+        )
         wx, wy, wz = table[k, 3], table[k, 4], table[k, 5]
         length, outer, inner = table[k, LENGTH], table[k, RADIUS], bore_radii[k]
         for at in range(start, end):
             n = links[_RAY, at]
             links[_CAPSULE, at], links[_PREVIOUS, at], latest[n] = k, latest[n], at
             ux, uy, uz = rays[0, n], rays[1, n], rays[2, n]
-            terms[_OU, at], terms[_UW, at] = ox * ux + oy * uy + oz * uz, wx * ux + wy * uy + wz * uz
+            terms[_OU, at], terms[_UW, at] = (
+                ox * ux + oy * uy + oz * uz,
+                wx * ux + wy * uy + wz * uz,
+            )
             terms[_OW, at], terms[_OO, at] = ow, oo
             terms[_AXIS_LENGTH, at], terms[_RAY_LENGTH, at] = length, rays[3, n]
             terms[_RADII, at], terms[_RADII + 1, at] = outer, inner
@@ -180,7 +189,12 @@ def _add_slopes(
     """Moving the source stretches the ray, and slides each crossing along it in proportion to the
     move's part along the surface's normal, o + t·u − s·w."""
     for at in range(np.uint64(1), np.uint64(end)):
-        ou, uw, ow, reach = terms[_OU, at], terms[_UW, at], terms[_OW, at], 1 / terms[_RAY_LENGTH, at]
+        ou, uw, ow, reach = (
+            terms[_OU, at],
+            terms[_UW, at],
+            terms[_OW, at],
+            1 / terms[_RAY_LENGTH, at],
+        )
         least = GRAZING_COSINE * terms[_RADII + 1, at]
         by_o = by_u = by_w = 0.0
         for row in range(4):
@@ -191,4 +205,6 @@ def _add_slopes(
             by_o, by_u, by_w = by_o + slide, by_u + (slide + sign * reach) * t, by_w - slide * s
         n, k = links[_RAY, at], links[_CAPSULE, at]
         for axis in range(3):
-            slopes[axis, n] -= by_o * offsets[k, axis] + by_u * rays[axis, n] + by_w * table[k, 3 + axis]
+            slopes[axis, n] -= (
+                by_o * offsets[k, axis] + by_u * rays[axis, n] + by_w * table[k, 3 + axis]
+            )

@@ -68,7 +68,9 @@ class Response:
         if self.rays == 1:
             return responses, slopes
         by_ray = self.rays, len(self.sites_m)
-        return responses.reshape(-1, *by_ray).sum(axis=1), slopes.reshape(-1, 3, *by_ray).sum(axis=2)
+        return responses.reshape(-1, *by_ray).sum(axis=1), slopes.reshape(-1, 3, *by_ray).sum(
+            axis=2
+        )
 
 
 def _ball_points(count: int) -> Array:
@@ -83,7 +85,12 @@ def _ball_points(count: int) -> Array:
 
 @kernel(fastmath={"contract", "nnan", "ninf"})
 def _spread(
-    sources: Array, targets: Array, paths: Array, slopes: Array, excess_per_m: float, air_per_m: float
+    sources: Array,
+    targets: Array,
+    paths: Array,
+    slopes: Array,
+    excess_per_m: float,
+    air_per_m: float,
 ) -> Array:
     """In place, turn paths into the logarithm of the transmission, and their slopes into those of
     the response's logarithm. Returns the inverse square distances."""

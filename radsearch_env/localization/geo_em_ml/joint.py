@@ -18,13 +18,17 @@ def optimise_jointly(
     while True:
         estimate = _alternate(problem, sources, background_cps, settings)
         sources = fuse(estimate.sources, settings.fusion_distance_m)
-        if len(sources) == len(estimate) and settings.activity_ratio is None:
-            sources = filter_by_evidence(problem, estimate)
-        elif len(sources) == len(estimate) and settings.activity_ratio is not None:
-            sources = filter_by_ratio(sources, settings.activity_ratio)
+        if len(sources) == len(estimate):
+            sources = _filter(problem, estimate, settings.activity_ratio)
         if len(sources) == len(estimate):
             return estimate
         background_cps = estimate.background_cps
+
+
+def _filter(problem: Problem, estimate: Estimate, activity_ratio: float | None) -> Array:
+    if activity_ratio is None:
+        return filter_by_evidence(problem, estimate)
+    return filter_by_ratio(estimate.sources, activity_ratio)
 
 
 def _alternate(
@@ -46,12 +50,14 @@ def _alternate(
 
 
 def _midline_prior(bores: Capsules, parameters: Array) -> tuple[Array, Array]:
-    """A Gaussian on each source's distance from the midline, as wide as its bore's radius."""
+    """A Gaussian on each source's distance from the midline, as wide as a source uniform in the bore."""
     positions_m = parameters[:-1].reshape(-1, 4)[:, :3]
     owner, _, midline_m = bores.nearest(positions_m)
-    offsets_m, widths_m = positions_m - midline_m, bores.radii_m[owner]
+    offsets_m, widths_m = positions_m - midline_m, bores.radii_m[owner] / 2
     distances_m = np.linalg.norm(offsets_m, axis=1)
     each = np.arange(len(positions_m))[:, None]
     jacobian = np.zeros((len(parameters), len(positions_m)))
-    jacobian[4 * each + np.arange(3), each] = offsets_m / ((distances_m + 1e-12) * widths_m)[:, None]
+    jacobian[4 * each + np.arange(3), each] = (
+        offsets_m / ((distances_m + 1e-12) * widths_m)[:, None]
+    )
     return distances_m / widths_m, jacobian

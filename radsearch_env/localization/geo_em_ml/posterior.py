@@ -57,7 +57,9 @@ def sample_posterior(
 
     shape = chains.sources.shape[:2]
     # Mostly steps shaped like the local curvature, with some far longer.
-    moves_m = np.einsum("mij,scmj->scmi", _step_shapes(estimate, roots), rng.normal(size=(steps, *shape, 3)))
+    moves_m = np.einsum(
+        "mij,scmj->scmi", _step_shapes(estimate, roots), rng.normal(size=(steps, *shape, 3))
+    )
     moves_m *= np.exp(rng.normal(0, 0.8, (steps, *shape, 1)))
     scales = np.sqrt(_TEMPERATURES)[:, None] * np.ones(shape)
     thresholds = rng.exponential(2, (steps, 2, *shape))
@@ -70,7 +72,9 @@ def sample_posterior(
         offered = np.flatnonzero(problem.response.scene.bores.contains(offers_m))
         offers_m = offers_m.reshape(-1, 3)[offered]
         offers = problem.response(offers_m) * roots
-        taken = _advance(chains, problem.prior, offered, offers_m, offers, thresholds[step], partners, step)
+        taken = _advance(
+            chains, problem.prior, offered, offers_m, offers, thresholds[step], partners, step
+        )
         if 4 * step < steps:
             scales *= np.exp(0.3 * (taken - _ACCEPTANCE))
         draws[step], costs[step] = chains.sources[:_COLD], chains.costs[:_COLD]
@@ -118,13 +122,22 @@ def _advance(
         for m in range(sources):
             for is_undoing in range(2):
                 for moved in (m, partners[m]):
-                    _exchange(chains, cold, moved, chains.sources[warm, moved], chains.columns[warm, moved])
+                    _exchange(
+                        chains,
+                        cold,
+                        moved,
+                        chains.sources[warm, moved],
+                        chains.columns[warm, moved],
+                    )
                     _multiply(chains, warm, moved)
                     if step // 2 % 2:
                         break
                 if is_undoing:
                     break
-                cold_cost, warm_cost = _solve(chains, prior, cold, work), _solve(chains, prior, warm, work)
+                cold_cost, warm_cost = (
+                    _solve(chains, prior, cold, work),
+                    _solve(chains, prior, warm, work),
+                )
                 change = (cold_cost - chains.costs[cold]) / _TEMPERATURES[cold]
                 change += (warm_cost - chains.costs[warm]) / _TEMPERATURES[warm]
                 if change < thresholds[1, cold, m] and max(cold_cost, warm_cost) < _IMPOSSIBLE:
@@ -169,7 +182,9 @@ def _solve(chains: _Chains, prior: SourcePrior, c: int, lower: Array) -> float:
                 total -= lower[row, k] * lower[column, k]
             if row == column and total <= 0:
                 return _IMPOSSIBLE
-            lower[row, column] = math.sqrt(total) if row == column else total / lower[column, column]
+            lower[row, column] = (
+                math.sqrt(total) if row == column else total / lower[column, column]
+            )
     if last > count:
         lower[last, count] = max(lower[last, count], 0.0)  # The background cannot be negative.
     cost = products[c, last, last]

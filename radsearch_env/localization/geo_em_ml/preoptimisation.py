@@ -22,7 +22,9 @@ def first_sources(problem: Problem, samples: Samples, settings: Settings) -> tup
     activities = _fit_every_sample(likelihood, responses, activities)[: len(samples.positions_m)]
 
     kept = np.flatnonzero(activities > _threshold(activities, settings))
-    peak_of = local_maxima(samples.positions_m[kept], activities[kept], settings.fusion_distance_m / 2)
+    peak_of = local_maxima(
+        samples.positions_m[kept], activities[kept], settings.fusion_distance_m / 2
+    )
     peaks = kept[np.unique(peak_of)]
 
     peak_responses = problem.with_background(samples.responses[peaks].astype(np.float64))

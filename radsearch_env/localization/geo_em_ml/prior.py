@@ -16,7 +16,7 @@ from radsearch_env.localization.likelihood import Array
 SOURCE_COST = 24.0
 """Of a source unlike any other. Noise rarely offers that much anywhere in the pipework."""
 _CROWDING_COST = 10.0
-_LEAST_SPREAD = 0.3
+_LEAST_SPREAD = 0.25
 _ODDS_OF_LIKENESS = 36.0
 """Nine to one, over a range of ten in log strength, times the normal density's 0.4."""
 

@@ -13,7 +13,7 @@ from radsearch_env.localization.likelihood import Array, Counts, LeastSquares, L
 from radsearch_env.physics.response import Response
 
 MAX_SOURCES = 200
-BALL_RAYS = 4
+_SURCHARGE = 40.0
 _LEASH_M = 0.1
 _MAX_MODEL_ERROR = 0.15
 
@@ -55,6 +55,8 @@ class Problem:
     counts: Counts
     has_background: bool
     prior: SourcePrior
+    surcharge: float = 0.0
+    """A further cost of each source, for as long as the model is seen to be imperfect."""
 
     @property
     def max_sources(self) -> int:
@@ -70,14 +72,31 @@ class Problem:
 
     def cost(self, estimate: Estimate) -> float:
         """What the search minimises."""
-        return self.counts.misfit(estimate.expected) + self.prior.cost(estimate.sources)
+        sources_cost = self.prior.cost(estimate.sources) + self.surcharge * len(estimate)
+        return self.counts.misfit(estimate.expected) + sources_cost
 
-    def with_fitted_error(self, estimate: Estimate) -> Counts:
-        """The counts, with the least model error that makes this fit's misfit unremarkable."""
+    def with_detector(self, model: str) -> "Problem":
+        """With a `ball` detector, or else a point. Higher counts need the ball more finely drawn."""
+        old, ball_rays = self.response, 4 if np.median(self.counts.observed) < 3_000 else 12
+        rays = ball_rays if model == "ball" else 1
+        return replace(self, response=Response(old.scene, old.sites_m, old.exposure, rays))
+
+    @property
+    def detector_model(self) -> str:
+        return "point" if self.response.rays == 1 else "ball"
+
+    def with_fitted_error(self, estimate: Estimate) -> "Problem":
+        """With the least model error that makes this fit's misfit unremarkable.
+
+        Real model errors are not independent from site to site, and a false source can mimic
+        them better than it can noise. So the more they outweigh the noise, the more one costs.
+        """
         freedom = max(self.degrees_of_freedom(len(estimate)), 1)
         usual = (freedom + math.sqrt(2 * freedom)) * self.misfit_per_reading(estimate)
         counts = self.counts.with_fitted_error(estimate.expected, usual)
-        return replace(counts, model_error=min(counts.model_error, _MAX_MODEL_ERROR))
+        counts = replace(counts, model_error=min(counts.model_error, _MAX_MODEL_ERROR))
+        excess = Counts(counts.observed).misfit(estimate.expected) / usual - 1
+        return replace(self, counts=counts, surcharge=_SURCHARGE * min(max(excess, 0.0), 1.0))
 
     def misfit_per_reading(self, estimate: Estimate) -> float:
         """What a right model gives. It exceeds 1 where there are few counts."""
@@ -156,6 +175,22 @@ class Problem:
     @property
     def _typical_sd(self) -> float:
         return math.sqrt(self.counts.observed.mean() + 1)
+
+
+@dataclass(frozen=True)
+class Solution:
+    problem: Problem
+    """With the model error, the detector model and the prior that the run settled on."""
+    estimate: Estimate
+    """The best fit."""
+    draws: Array | None = None
+    """(draws, M, 4) from the posterior."""
+
+    @property
+    def cost(self) -> float:
+        """Comparable between runs whose model errors differ."""
+        problem = replace(self.problem, surcharge=0.0)
+        return problem.cost(self.estimate) + problem.counts.spread_cost
 
 
 @cache

@@ -6,20 +6,22 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from radsearch_env.localization.fitting import covariance
-from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem
+from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem, Solution
 from radsearch_env.localization.likelihood import Array, p_value
 from radsearch_env.localization.result import Goodness, Result
 from radsearch_env.localization.scoring import ERROR_LIMIT
+from radsearch_env.localization.survey import Survey
 
 _TOLERATED_ERROR = 0.06
 _POOR_FIT_CHANCE = 0.001
-_READINGS_A_SOURCE = 8
-_FINITE_CHAIN = 1.2
+_SITES_A_SOURCE = 8
+_FINITE_CHAIN = 1.3
 """Draws are correlated, worth about ten free ones: they spread too little, and their centre errs."""
 
 
-def report(method: str, problem: Problem, estimate: Estimate, draws: Array | None) -> Result:
-    """Positions come from the posterior's `draws` or, without any, from the best fit."""
+def report(method: str, survey: Survey, solution: Solution) -> Result:
+    """Positions come from the posterior's draws or, without any, from the best fit."""
+    problem, estimate, draws = solution.problem, solution.estimate, solution.draws
     count = len(estimate)
     weights = problem.whitening(estimate.expected) ** 2
     spread = covariance(problem.jacobian(estimate), weights)
@@ -41,10 +43,10 @@ def report(method: str, problem: Problem, estimate: Estimate, draws: Array | Non
         goodness=goodness,
         details={
             "model_error": problem.counts.model_error,
-            "detector_model": "point" if problem.response.rays == 1 else "ball",
+            "detector_model": problem.detector_model,
         },
     )
-    result.warnings = _warnings(problem, result, goodness)
+    result.warnings = _warnings(survey, solution, result, goodness)
     return result
 
 
@@ -81,23 +83,27 @@ def _goodness(problem: Problem, estimate: Estimate) -> Goodness:
     )
 
 
-def _warnings(problem: Problem, result: Result, goodness: Goodness) -> list[str]:
-    readings, count = len(problem.counts.observed), len(result.strengths)
+def _warnings(survey: Survey, solution: Solution, result: Result, goodness: Goodness) -> list[str]:
+    sites, count = len(np.unique(survey.positions_m, axis=0)), len(result.strengths)
     warnings = []
     if goodness.p_value is not None and not goodness.acceptable:
+        expected = solution.estimate.expected
+        worst = int(solution.problem.counts.misfits(expected).argmax())
         warnings.append(
             f"The fit is poor: a misfit of {goodness.misfit:,.0f} on "
             f"{goodness.degrees_of_freedom:,} degrees of freedom. Point sources in this scene do "
             "not explain the readings, so do not rely on the sources or their uncertainties. "
-            "Check the scene, the units, the live times and the sensitivities."
+            "Check the scene, the units, the live times and the sensitivities. The worst reading "
+            f"is {survey.where(worst)}: {survey.readings[worst]:,.0f} counts, where the fit "
+            f"expects {expected[worst]:,.0f}."
         )
-    if readings < (needed := _READINGS_A_SOURCE * (count + 1)):
+    if sites < (needed := _SITES_A_SOURCE * (count + 1)):
         warnings.append(
-            f"The survey is too small to support this result: it has {readings} readings, and "
+            f"The survey is too small to support this result: it has {sites} site(s), and "
             f"fitting {count} source(s) and ruling out another takes {needed} or more."
         )
     assert result.position_sds_m is not None
-    nearest_site_m = cdist(result.positions_m, problem.response.sites_m).min(axis=1)
+    nearest_site_m = cdist(result.positions_m, survey.positions_m).min(axis=1)
     spreads_m = np.linalg.norm(result.position_sds_m, axis=1)
     for index in np.flatnonzero(2 * spreads_m > ERROR_LIMIT * nearest_site_m):
         warnings.append(

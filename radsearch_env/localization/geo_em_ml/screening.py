@@ -9,6 +9,7 @@ from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem
 from radsearch_env.localization.likelihood import Array
 
 _TRUSTED_SHIFT_M = 0.03
+_MAX_AT_ONCE = 1_000_000
 
 
 class Screen:
@@ -33,7 +34,9 @@ class Screen:
         rows = np.vstack([rows, estimate.background_cps * problem.response.exposure]) * roots
         curvature = rows @ rows.T
         curvature.flat[:: len(rows) + 1] += 1 + 1e-10 * curvature.diagonal()
-        basis = solve_triangular(np.linalg.cholesky(curvature), rows, lower=True, check_finite=False)
+        basis = solve_triangular(
+            np.linalg.cholesky(curvature), rows, lower=True, check_finite=False
+        )
         residual = problem.counts.observed - estimate.expected + estimate.counts_from(removed)
         residual *= roots
         residual -= basis @ residual @ basis
@@ -42,6 +45,9 @@ class Screen:
 
     def __call__(self, responses: Array) -> tuple[Array, Array]:
         """Each candidate's gain in misfit, and its best strength."""
+        if responses.size > _MAX_AT_ONCE and len(responses) > 1:
+            gains, strengths = np.hstack([self(half) for half in np.array_split(responses, 2)])
+            return gains, strengths
         responses = responses.astype(np.float64, copy=False)
         products = responses @ self._probes
         whole = np.square(responses) @ self._weights

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from radsearch_env.localization.geo_em_ml.initial import Samples
 from radsearch_env.localization.geo_em_ml.prior import SOURCE_COST
-from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem
+from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem, Solution
 from radsearch_env.localization.geo_em_ml.screening import Screen
 from radsearch_env.localization.likelihood import Array
 
@@ -37,6 +37,10 @@ class Search:
     @property
     def cost(self) -> float:
         return self.problem.cost(self.estimate)
+
+    @property
+    def solution(self) -> Solution:
+        return Solution(self.problem, self.estimate)
 
     def sweep(self, effort: int = 1) -> bool:
         """Try every move once. Returns whether that gained enough to be worth repeating."""
@@ -73,7 +77,9 @@ class Search:
         places_m, responses = self.samples.positions_m[near], self.samples.responses[near]
         screen = Screen(self.problem, estimate, neighbours, removed)
         if len(estimate) + 2 - count <= self.problem.max_sources:
-            pair, strengths = screen.best_pair(responses, places_m, self.problem.prior.separation_m)
+            pair, strengths = screen.best_pair(
+                responses, places_m, self.problem.prior.separation_m / 2
+            )
             self._polish(neighbours, removed, np.column_stack([places_m[pair], strengths]), effort)
         if count == 2 and self.estimate is estimate:
             gains = screen(responses)[0]
@@ -84,7 +90,9 @@ class Search:
         """As `_attempt`, but a near miss gets a second chance: its new sources are moved."""
         kept, cost = self.estimate, self.cost
         self.estimate = self._swap(neighbours, removed, added)
-        if self.cost < cost + _NEAR_MISS * effort:
+        # A needless split always comes close, so that is no sign of promise.
+        margin = _NEAR_MISS * effort / (4 if len(added) > len(removed) else 1)
+        if self.cost < cost + margin:
             for position_m in self.estimate.positions_m[-len(added) :]:
                 self._move_or_drop(position_m, 1)
         if self.cost >= cost:

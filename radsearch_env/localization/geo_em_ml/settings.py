@@ -29,7 +29,10 @@ class Settings:
     """Whether MLE-3 runs."""
     constraint: str | None = "bore"
     """What MLE-4 does: keep sources in the bores, draw them to the midline, or not run."""
-    fusion_distance_m: float = 0.2
+    fusion_distance_m: float = 0.15
+    """Sources closer than this are merged in the joint optimisation. The search may part them."""
+    separation_m: float = 0.25
+    """The search asks more evidence of sources closer than this."""
     activity_ratio: float | None = None
     """Sources this much weaker than the strongest are dropped. With None, evidence decides."""
     shielding: bool = True
@@ -39,7 +42,8 @@ class Settings:
     detector_model: str = "auto"
     search: bool = True
     """Whether the global search and the posterior sampling run."""
-    sampling_steps: int = 300
+    sampling_steps: int = 200
+    max_runs: int = 4
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -47,6 +51,8 @@ class Settings:
         check_number("samples_per_m", self.samples_per_m, 1, 100_000)
         check_integer("em_iterations", self.em_iterations, 0, 100_000)
         check_integer("sampling_steps", self.sampling_steps, 20, 20_000)
+        check_integer("max_runs", self.max_runs, 1, 100)
+        check_number("separation_m", self.separation_m)
         check_number("fusion_distance_m", self.fusion_distance_m, 1e-3)
         if self.activity_ratio is not None:
             check_number("activity_ratio", self.activity_ratio, 1)
@@ -65,6 +71,7 @@ PAPER = Settings(
     samples_per_m=96.0,
     em_iterations=200,
     constraint="midline",
+    fusion_distance_m=0.2,
     activity_ratio=10.0,
     background=False,
     model_error=0.0,

@@ -1,16 +1,17 @@
 """The stages in order, behind `locate`."""
 
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from radsearch_env.errors import InputError
+from radsearch_env.localization.geo_em_ml.consensus import best_of_runs
 from radsearch_env.localization.geo_em_ml.initial import take_samples
 from radsearch_env.localization.geo_em_ml.joint import optimise_jointly
 from radsearch_env.localization.geo_em_ml.preoptimisation import first_sources
 from radsearch_env.localization.geo_em_ml.prior import SourcePrior
-from radsearch_env.localization.geo_em_ml.problem import BALL_RAYS, Problem
+from radsearch_env.localization.geo_em_ml.problem import Problem, Solution
 from radsearch_env.localization.geo_em_ml.refinement import refine
 from radsearch_env.localization.geo_em_ml.report import report
 from radsearch_env.localization.geo_em_ml.settings import PAPER, Settings
@@ -20,6 +21,7 @@ from radsearch_env.localization.survey import Survey
 from radsearch_env.physics.response import Response
 from radsearch_env.physics.scene import PipeScene
 
+_LARGE_SURVEY = 1_000
 _SAMPLING_ERROR = 0.04
 """The model error assumed at first, while sources sit on samples and not where they belong."""
 
@@ -42,23 +44,27 @@ def pose(survey: Survey, scene: PipeScene, settings: Settings) -> Problem:
         raise InputError("a pipe survey needs columns x, y and z, in the scene's frame")
     sites_m = scene.check_sites(survey.positions_m, survey.where)
     seen = scene if settings.shielding else scene.unshielded()
-    rays = BALL_RAYS if settings.detector_model == "ball" else 1
     model_error = _SAMPLING_ERROR if settings.model_error is None else settings.model_error
     return Problem(
-        Response(seen, sites_m, survey.exposure, rays),
+        Response(seen, sites_m, survey.exposure),
         Counts(survey.readings, model_error),
         settings.background,
-        SourcePrior(float(settings.fusion_distance_m)),
-    )
+        SourcePrior(float(settings.separation_m)),
+    ).with_detector(settings.detector_model)
 
 
 def _solve(method: str, survey: Survey, scene: PipeScene, settings: Settings, seed: int) -> Result:
     problem = pose(survey, scene, settings)
-    rng = np.random.default_rng(seed)
+    run = partial(_run, problem, settings, np.random.default_rng(seed))
+    most_runs = settings.max_runs if len(survey) <= _LARGE_SURVEY else min(settings.max_runs, 2)
+    return report(method, survey, best_of_runs(run, most_runs) if settings.search else run())
+
+
+def _run(problem: Problem, settings: Settings, rng: np.random.Generator) -> Solution:
     samples = take_samples(problem, settings, rng)
     estimate = optimise_jointly(problem, *first_sources(problem, samples, settings), settings)
     if settings.search:
-        return report(method, *refine(problem, estimate, samples, settings, rng))
+        return refine(problem, estimate, samples, settings, rng)
     if settings.model_error is None:
-        problem = replace(problem, counts=problem.with_fitted_error(estimate))
-    return report(method, problem, estimate, None)
+        problem = problem.with_fitted_error(estimate)
+    return Solution(problem, estimate)

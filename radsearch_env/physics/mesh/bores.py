@@ -66,7 +66,9 @@ def _is_ringed(
         left = np.flatnonzero(~is_ringed)
         sideways = np.cos(turn) * first[left] + np.sin(turn) * second[left]
         ring = np.cos(around) * normals[left] + np.sin(around) * sideways
-        is_ringed[left] = (walls.first_hits(centres_m[left], ring)[0] < 5 * radii_m[left]).all(axis=0)
+        is_ringed[left] = (walls.first_hits(centres_m[left], ring)[0] < 5 * radii_m[left]).all(
+            axis=0
+        )
     return is_ringed
 
 

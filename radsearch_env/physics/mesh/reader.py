@@ -43,7 +43,9 @@ def read_mesh(path: Path, unit_m: float) -> Array:
         trimesh.repair.fix_winding(mesh)
         faces = np.array(mesh.faces)
         if _edges(faces)[2].any():
-            raise InputError(f"mesh: the faces of {path.name} cannot be given one inside and outside")
+            raise InputError(
+                f"mesh: the faces of {path.name} cannot be given one inside and outside"
+            )
     return _face_outward(vertices, faces, edges) + low
 
 

@@ -66,7 +66,9 @@ class MeshWalls:
         planes = self._planes[faces]
         cosines = np.where(faces >= 0, (planes[..., :3] * directions).sum(axis=-1), 0)
         heights = planes[..., 3] - (planes[..., :3] * origins).sum(axis=-1)
-        distances = np.divide(heights, cosines, out=np.full(faces.shape, np.inf), where=cosines != 0)
+        distances = np.divide(
+            heights, cosines, out=np.full(faces.shape, np.inf), where=cosines != 0
+        )
         return abs(distances) * self.size_m, cosines
 
     def contains(self, points_m: Array) -> NDArray[np.bool_]:
@@ -107,7 +109,9 @@ def _start_rays(sources: Array, sites: Array) -> tuple[Array, Singles, Singles]:
         rays[ray, _LENGTH] = length = np.sqrt(square)
         for axis in range(3):
             origins[ray, axis] = rays[ray, axis] = sources[m, axis]
-            directions[ray, axis] = rays[ray, 3 + axis] = (sites[n, axis] - sources[m, axis]) / length
+            directions[ray, axis] = rays[ray, 3 + axis] = (
+                sites[n, axis] - sources[m, axis]
+            ) / length
     return rays, origins, directions
 
 

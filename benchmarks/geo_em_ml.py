@@ -1,0 +1,110 @@
+"""Geo-EM-ML's success, error, coverage and speed on the default scene."""
+
+import csv
+import os
+import resource
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import pipe_cases
+from benchmarks.pipe_cases import Setup, mean_of, print_header, print_row
+from radsearch_env import PipeScene, read_survey
+
+SETUPS = {
+    "Six sources, 1:2": Setup(),
+    "The same, ball detector": Setup(detector="ball"),
+    "The same, 3% gain errors and 50 counts/s of background": Setup(
+        gain_error=0.03, background_cps=50
+    ),
+    "The same, `geo-em-ml-paper`": Setup(method="geo-em-ml-paper"),
+    "Twelve sources": Setup(sources=12),
+    "Six sources within 1:100": Setup(ratio=100),
+    "The same, with one at each end": Setup(ratio=100, has_both_ends=True),
+    "No source, 3% gain errors and 50 counts/s of background": Setup(
+        sources=0, gain_error=0.03, background_cps=50
+    ),
+}
+
+
+def geant4_outcomes(folder):
+    rows = list(csv.reader((folder / "truth.csv").read_text().splitlines()))[1:]
+    for case in dict.fromkeys(row[0] for row in rows):
+        truth = np.array([row[1:] for row in rows if row[0] == case], dtype=float)
+        survey = read_survey(folder / f"{case}.csv")
+        yield pipe_cases.solve_and_score(PipeScene.default(), survey, truth)
+
+
+def mesh_outcomes(cases, seed):
+    """The counts come from the exact pipes; the solver has a mesh of them, and no centrelines."""
+    from benchmarks.pipe_mesh import write_mesh
+
+    with tempfile.TemporaryDirectory() as folder:
+        write_mesh(PipeScene.default(), path := Path(folder) / "plant.stl")
+        meshed = PipeScene.default().replace(mesh=path, pipes=None)
+    for index in range(cases):
+        _, survey, truth = pipe_cases.make_case(Setup(), np.random.default_rng([seed, index]))
+        yield pipe_cases.solve_and_score(meshed, survey, truth)
+
+
+def print_outcomes(name, outcomes):
+    errors = "{:.2f} / {:.2f}".format(
+        *(mean_of(outcomes, key) for key in ("errors_mm", "ideal_errors_mm"))
+    )
+    strengths = [
+        100 * mean_of(outcomes, key) for key in ("strength_errors", "ideal_strength_errors")
+    ]
+    covered = [hit for outcome in outcomes for source in outcome["is_covered"] for hit in source]
+    print_row(
+        name,
+        f"{len(outcomes):,}",
+        pipe_cases.success_text(outcomes),
+        errors,
+        "{:.2f} / {:.2f}".format(*strengths),
+        f"{np.mean(covered):.1%}" if covered else "–",
+        "{:.2f} / {:.2f}".format(*np.quantile([each["seconds"] for each in outcomes], [0.5, 0.95])),
+    )
+
+
+def peak_memory():
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:,.0f} MB"
+
+
+def main(argv=()):
+    parser = pipe_cases.make_parser(__doc__, cases=30)
+    parser.add_argument("--mesh-cases", type=int, default=3)
+    parser.add_argument("--large-cases", type=int, default=1)
+    arguments = parser.parse_args(argv)
+
+    print_header(
+        "Case",
+        "Cases",
+        "Success (95% interval)",
+        "Position error, mm / from the truth",
+        "Strength error, % / from the truth",
+        "95% intervals cover",
+        "Seconds, median / 95th percentile",
+    )
+    for name, setup in SETUPS.items():
+        print_outcomes(name, pipe_cases.run_setups([setup], arguments.cases, arguments)[0])
+    if data := os.environ.get("RADSEARCH_REFERENCE_DATA"):
+        print_outcomes("Geant4 counts", list(geant4_outcomes(Path(data) / "pipes/geant4")))
+    memory = {"the default scene": peak_memory()}
+    if arguments.mesh_cases and find_spec("manifold3d"):
+        print_outcomes(
+            "Six sources, from a mesh", list(mesh_outcomes(arguments.mesh_cases, arguments.seed))
+        )
+        memory["the mesh"] = peak_memory()
+    if arguments.large_cases:
+        large = Setup(walk=0, scale=10, sources=60)
+        outcomes = pipe_cases.run_setups([large], arguments.large_cases, arguments)[0]
+        print_outcomes("100 m of pipe, 1,640 sites, 60 sources", outcomes)
+        memory["100 m of pipe"] = peak_memory()
+    if arguments.jobs == 1:
+        print("\nPeak memory:", "; ".join(f"{size} after {name}" for name, size in memory.items()))
+
+
+if __name__ == "__main__":
+    main(None)

@@ -1,0 +1,138 @@
+"""`radsearch simulate`: write a survey of a pipe scene."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from radsearch_cli.plots import check_output_path
+from radsearch_env.errors import InputError, check_integer, check_number
+from radsearch_env.files import write_atomically
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from radsearch_env.physics.capsules import Array
+    from radsearch_env.physics.scene import PipeScene
+
+_DEFAULT_SITES = 164
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--scene", default="default", metavar="SCENE.json", help="a file, 'default' or 'random'")
+    add("--out", type=Path, metavar="SURVEY.csv", help="the survey (default: standard output)")
+    add("--truth", type=Path, metavar="FILE.csv", help="also write the true sources")
+    add("--save-scene", type=Path, metavar="FILE.json", help="also write the scene")
+    add("--force", action="store_true", help="replace files that exist")
+    add("--sites", metavar="N|FILE.csv", help="how many (default: 164), or a file of x, y, z")
+    add("--layout", choices=("grid", "random"), help="of N sites (default: grid)")
+    sources = parser.add_mutually_exclusive_group().add_argument
+    sources("--sources", type=int, metavar="M", help="how many to draw (default: 6)")
+    sources(
+        "--source",
+        type=float,
+        nargs=4,
+        action="append",
+        metavar=("X", "Y", "Z", "STRENGTH"),
+        help="one source, in metres and photons a second; repeat for more",
+    )
+    add(
+        "--strengths",
+        type=float,
+        nargs=2,
+        default=(1e6, 2e6),
+        metavar=("LOW", "HIGH"),
+        help="of drawn sources, in photons a second (default: 1e6 2e6)",
+    )
+    add("--live-time", type=float, default=1.0, metavar="S", help="at each site (default: 1)")
+    add("--background", type=float, default=0.0, metavar="CPS", help="(default: 0)")
+    add("--detector-model", choices=("point", "ball"), default="point", help="(default: point)")
+    add("--seed", type=int, default=0, metavar="S")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import numpy as np
+
+    from radsearch_env.physics.generators import draw_sources, random_walk_scene
+    from radsearch_env.physics.simulation import simulate_survey
+
+    _check_outputs(arguments)
+    check_number("--live-time", arguments.live_time, 1e-9)
+    rng = np.random.default_rng(check_integer("--seed", arguments.seed))
+    if arguments.scene != "random":
+        scene = load_scene(arguments.scene)
+    elif arguments.save_scene:
+        scene = random_walk_scene(rng)
+    else:
+        raise InputError("--scene random needs --save-scene, or nothing could use the survey")
+    sites_m = _sites(arguments, scene, rng)
+    if arguments.source:
+        sources = scene.check_sources(arguments.source, lambda index: f"--source {index + 1}")
+    else:
+        count = 6 if arguments.sources is None else arguments.sources
+        sources = draw_sources(scene, rng, count, arguments.strengths)
+    survey = simulate_survey(
+        scene,
+        sites_m,
+        sources,
+        rng,
+        live_time_s=arguments.live_time,
+        background_cps=arguments.background,
+        detector_model=arguments.detector_model,
+    )
+
+    rows = np.column_stack([sites_m, survey.readings, survey.live_time_s])
+    text = _as_csv("x,y,z,counts,live_time", rows)
+    if arguments.out:
+        write_atomically(arguments.out, text.encode())
+        print(f"{arguments.out}: {len(rows)} readings of {len(sources)} sources", file=sys.stderr)
+    else:
+        print(text, end="")
+    if arguments.truth:
+        write_atomically(arguments.truth, _as_csv("x,y,z,strength", sources.round(6)).encode())
+    if arguments.save_scene:
+        scene.save(arguments.save_scene)
+
+
+def load_scene(name: str) -> "PipeScene":
+    """A scene file, or the word `default`."""
+    from radsearch_env.physics.scene import PipeScene
+
+    return PipeScene.default() if name == "default" else PipeScene.load(name)
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    outputs = (arguments.out, ".csv"), (arguments.truth, ".csv"), (arguments.save_scene, ".json")
+    for path, suffix in outputs:
+        if path:
+            check_output_path(path, (suffix,))
+            if path.exists() and not arguments.force:
+                raise InputError(f"{path} exists; give --force to replace it")
+    if arguments.out and arguments.truth and arguments.out.resolve() == arguments.truth.resolve():
+        raise InputError("--out and --truth name the same file")
+
+
+def _sites(
+    arguments: argparse.Namespace, scene: "PipeScene", rng: "np.random.Generator"
+) -> "Array":
+    from radsearch_env.localization.survey_file import read_survey
+    from radsearch_env.physics.sites import default_sites, lay_out_sites
+
+    given, layout = arguments.sites, arguments.layout
+    if given is None and layout != "random" and arguments.scene == "default":
+        return default_sites()
+    if given is None or given.isdecimal():
+        count = _DEFAULT_SITES if given is None else int(given)
+        return lay_out_sites(scene, count, layout or "grid", rng).round(6)
+    if layout:
+        raise InputError("--layout is for a number of sites, not a file of them")
+    # A file of sites has no readings, so any column can stand in for them.
+    listed = read_survey(given, value="z")
+    return scene.check_sites(listed.positions_m, lambda index: f"{given}: {listed.where(index)}")
+
+
+def _as_csv(header: str, rows: Iterable[Iterable[float]]) -> str:
+    lines = (",".join(f"{value:.15g}" for value in row) for row in rows)
+    return "\n".join([header, *lines]) + "\n"

@@ -1,0 +1,49 @@
+"""Independent runs of the whole method: when to make another, and how to join them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from radsearch_env.localization.geo_em_ml.problem import Solution
+
+_SURE_SPREAD = 0.17
+"""Of the distance from a source to its nearest site."""
+_SURE_READINGS_A_SOURCE = 20
+_AGREEMENT = 3.0
+_PLAUSIBLE = 6.0
+
+
+def best_of_runs(run: Callable[[], Solution], most: int) -> Solution:
+    """One run if it leaves no doubt; otherwise more, until the best two agree in cost."""
+    runs = [run()]
+    while len(runs) < most and not _is_settled(runs):
+        runs = sorted([*runs, run()], key=lambda solution: solution.cost)
+    best = runs[0]
+    if best.draws is None:
+        return best
+    pooled = []
+    for other in runs:
+        is_alike = len(other.estimate) == len(best.estimate)
+        if other.draws is not None and is_alike and other.cost < best.cost + _PLAUSIBLE:
+            gaps_m = cdist(best.draws[..., :3].mean(axis=0), other.draws[..., :3].mean(axis=0))
+            pooled.append(other.draws[:, linear_sum_assignment(gaps_m)[1]])
+    return replace(best, draws=np.concatenate(pooled))
+
+
+def _is_settled(runs: list[Solution]) -> bool:
+    best = runs[0]
+    if len(runs) > 1:
+        return runs[1].cost < best.cost + _AGREEMENT
+    if best.draws is None:
+        return True
+    if len(best.estimate.expected) < _SURE_READINGS_A_SOURCE * len(best.estimate):
+        return False
+    # A local minimum shows as model error, and an open question as a wide posterior.
+    spreads_m = np.linalg.norm(best.draws[..., :3].std(axis=0), axis=1)
+    nearest_m = cdist(best.estimate.positions_m, best.problem.response.sites_m).min(axis=1)
+    return not best.problem.counts.model_error and bool(
+        (spreads_m < _SURE_SPREAD * nearest_m).all()
+    )
