@@ -24,7 +24,7 @@ _METHOD_OPTIONS = {
     "recall": (str, "TWC networks: max or mean over the pivots (default: max)"),
     "size": (int, "TWC maps: pixels along each side (default: 600)"),
     "fusion_distance_m": (float, "Geo-EM-ML: merge sources closer than this"),
-    "activity_ratio": (float, "Geo-EM-ML: the paper's activity ratio for filtering weak sources"),
+    "activity_ratio": (float, "Geo-EM-ML: drop sources this many times below the strongest"),
 }
 
 

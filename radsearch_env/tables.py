@@ -89,7 +89,7 @@ def read_table(path: str | Path, max_bytes: int = MAX_BYTES) -> Table:
     if "\0" in text:
         raise InputError("the file is not UTF-8 text; save it as CSV UTF-8")
     sample = text[:100_000]
-    separator = max(_SEPARATORS, key=lambda candidate: _digits_in_numbers(sample, candidate))
+    separator = max(_SEPARATORS, key=lambda candidate: _merit(sample, candidate))
     rows = list(_split(text, separator))
     if not rows:
         raise InputError("the file is empty")
@@ -116,11 +116,11 @@ def _split(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
         raise InputError(f"row {number + 1}: not valid CSV, check its quotes ({error})") from None
 
 
-def _digits_in_numbers(text: str, separator: str) -> int:
-    """The right separator is the one that leaves the most text as whole numbers."""
+def _merit(text: str, separator: str) -> tuple[int, bool]:
+    """The right separator leaves the most text as complete numbers, or at least splits a row."""
     rows = islice(_split(text, separator, strict=False), _SAMPLE_ROWS)
-    cells = (cell for row in rows if len(row.cells) > 1 for cell in row.cells[:20])
-    return sum(len(cell) for cell in cells if is_number(cell))
+    cells = [cell for row in rows if len(row.cells) > 1 for cell in row.cells[:20]]
+    return sum(len(cell) for cell in cells if is_number(cell)), bool(cells)
 
 
 def _meanings(cell: str) -> dict[str, float]:

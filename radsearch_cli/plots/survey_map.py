@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
+from matplotlib.ticker import LogLocator
 from numpy.typing import NDArray
 
 from radsearch_cli.locate_table import headline
@@ -41,7 +42,7 @@ def draw_survey(survey: Survey, result: Result) -> Figure:
     figure = Figure(figsize=size, layout="constrained")
     main: Any = figure
     if close_ups:
-        main, margin = np.ravel(figure.subfigures(1, 2, width_ratios=(3.6, 1)))
+        main, margin = figure.subfigures(1, 2, squeeze=False, width_ratios=(3.6, 1))[0]
         for place, index in enumerate(close_ups, 1):
             axes = margin.add_subplot(_CLOSE_UPS, 1, place)
             _draw_close_up(axes, index, ellipses[index] - result.positions_m[index, :2])
@@ -52,7 +53,9 @@ def draw_survey(survey: Survey, result: Result) -> Figure:
     for side in sides:
         _draw_view(side, survey, result, _SIDE)
     scale = main.colorbar(dots, ax=[plan, *sides], shrink=0.7, format="%g")
-    scale.ax.tick_params(which="minor", labelright=False)
+    if isinstance(dots.norm, LogNorm):
+        scale.set_ticks(LogLocator(subs=(1, 3)))
+        scale.minorticks_off()
     scale.set_label("counts/s" if survey.is_counts else survey.quantity, parse_math=False)
 
     figure.suptitle(headline(survey, result), fontweight="bold", parse_math=False)
@@ -65,8 +68,10 @@ def draw_survey(survey: Survey, result: Result) -> Figure:
 def _draw_view(axes: Axes, survey: Survey, result: Result, view: tuple[int, int]) -> Any:
     """Draw along two of the survey's axes, and return the readings' dots."""
     rates, hottest_last = survey.rates, np.argsort(survey.rates)
+    across, up = _on_page(survey, survey.positions_m[hottest_last][:, view])
     dots = axes.scatter(
-        *_on_page(survey, survey.positions_m[hottest_last][:, view]),
+        across,
+        up,
         c=rates[hottest_last],
         norm=_colour_scale(rates),
         s=np.clip(6000 / len(survey), 4, 55) / (2 if result.map else 1),

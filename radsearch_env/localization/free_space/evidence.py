@@ -93,11 +93,13 @@ def refine(model: Model, noise: Noise, start: Array, steps: int, tolerance: floa
 def settle(model: Model, noise: Noise, parameters: Array) -> Fit:
     """Fit the parameters and the size of the noise in turn, until neither gains."""
     fit = _with_noise_refitted(model, noise, parameters)
-    for _ in range(10):
-        end = refine(model, fit.noise, fit.parameters, steps=100, tolerance=0.003)
-        before = fit.score
-        fit = _with_noise_refitted(model, fit.noise, end.parameters)
-        if fit.score > before - 0.3:
+    # On a large survey, a model that needs many steps is a wrong one, and each step is dear.
+    rounds, steps = (10, 100) if model.sites.is_small else (3, 20)
+    tolerance = max(0.003, 1e-5 * len(model.sites))
+    for _ in range(rounds):
+        end = refine(model, fit.noise, fit.parameters, steps, tolerance)
+        before, fit = fit.score, _with_noise_refitted(model, fit.noise, end.parameters)
+        if fit.score > before - 100 * tolerance:
             break
     return fit
 
@@ -107,8 +109,11 @@ def with_best_noise(fit: Fit) -> Fit:
     noise, model = fit.noise, fit.model
     if not isinstance(noise, ValueNoise) or model.is_linear or model.sites.is_signed:
         return fit
-    others = (ValueNoise(noise.observed, power) for power in range(3) if power != noise.power)
-    fits = [fit, *(settle(model, other, fit.parameters) for other in others)]
+    fits = [fit]
+    for other in (ValueNoise(noise.observed, power) for power in range(3) if power != noise.power):
+        unmoved = _with_noise_refitted(model, other, fit.parameters)
+        if len(model.sites) <= 1000 or unmoved.score < fit.score:
+            fits.append(settle(model, other, fit.parameters))
     return min(fits, key=lambda each: each.score)
 
 

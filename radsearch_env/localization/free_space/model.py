@@ -1,5 +1,7 @@
 """A given number of sources under one law: its parameters, predictions and priors."""
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from radsearch_env.localization.free_space.laws import Law, Linear, Patch
 from radsearch_env.localization.free_space.sites import Sites
 
 Array = NDArray[np.float64]
+Number = TypeVar("Number", bound=np.generic)
 
 STRENGTH, WIDTH = -1, -2
 _LEVEL_LOG_SD = 2.0
@@ -36,8 +39,8 @@ class Model:
         self._least_m2 = np.array((1e-6 * sites.radius_m) ** 2)
         self._set_priors()
 
-    def sources(self, parameters: Array) -> Array:
-        """A view of the sources' rows. It works on a Jacobian too."""
+    def sources(self, parameters: NDArray[Number]) -> NDArray[Number]:
+        """A view of the sources' rows. It works on a Jacobian or on indices too."""
         return parameters[self.shared :].reshape(self.count, self.row_size, *parameters.shape[1:])
 
     def __call__(self, parameters: Array) -> tuple[Array, Array]:

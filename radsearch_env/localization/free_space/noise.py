@@ -35,9 +35,6 @@ class CountNoise(Counts):
         """What turns the misfit into −2 ln(probability), for comparing noise models."""
         return self.spread_cost + self._surprise
 
-    def misfits(self, expected: Array) -> Array:
-        return super().misfits(np.minimum(expected, 1e9 * (self.observed + 1)))
-
     def refitted(self, expected: Array, spare: float) -> "CountNoise":
         """With the most probable scatter, given `spare` degrees of freedom."""
 

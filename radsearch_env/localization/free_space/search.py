@@ -1,9 +1,11 @@
 """Finding how many sources there are and where: add one at a time, from many starts."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import pdist
 
 from radsearch_env.localization.fitting import weighted_strengths
 from radsearch_env.localization.free_space.evidence import Fit, refine, settle, with_best_noise
@@ -18,7 +20,6 @@ Array = NDArray[np.float64]
 _CANDIDATES = 400
 _BEST_CANDIDATES = 4
 _SAMPLE_SITES = 1500
-_SMALL_SURVEY = 100
 
 
 def search(
@@ -37,13 +38,20 @@ def search(
             if count > 2 and latest[law].score < fit.score:
                 fits.append(_prune(latest[law], rng))
         latest = {law: fit for law, fit in latest.items() if _is_promising(fit, fits)}
-    return fits
+    return [fit for fit in fits if not _has_twins(fit)]
 
 
 def _background(sites: Sites, law: Law) -> Fit:
     noise: Noise = CountNoise(sites.observed) if sites.is_counts else ValueNoise(sites.observed)
     start = np.array([sites.mean_rate, *(law.shape_prior or ())[:1]])
     return with_best_noise(settle(Model(sites, law, 0), noise, start))
+
+
+def _has_twins(fit: Fit) -> bool:
+    """Two linear sources at one place are one source, which another fit already offers."""
+    sites = fit.model.sites
+    gaps_m = pdist(fit.sources[:, : sites.dimensions])
+    return fit.model.is_linear and bool((gaps_m < 0.01 * sites.radius_m).any())
 
 
 def _parameters_needed(sites: Sites, law: Law, count: int) -> int:
@@ -57,9 +65,10 @@ def _is_promising(fit: Fit, fits: list[Fit]) -> bool:
     law, count = fit.model.law, fit.model.count
     own = min((each for each in fits if each.model.law is law), key=lambda each: each.score)
     best = min(fits, key=lambda each: each.score)
-    patience = 2 if len(fit.expected) <= _SMALL_SURVEY else 1
-    stalled = count - own.model.count >= patience
-    return not stalled and count <= best.model.count + patience
+    if fit.model.sites.is_small:
+        return count < min(own.model.count + 2, best.model.count + 3)
+    left_behind = count > 1 and own.score - best.score > 100 + (fits[0].score - best.score) / 4
+    return own.model.count == count <= best.model.count + 1 and not left_behind
 
 
 def _grow(fit: Fit, rng: np.random.Generator) -> Fit:
@@ -70,12 +79,8 @@ def _grow(fit: Fit, rng: np.random.Generator) -> Fit:
     starts = [_with_strengths(sample, model, rows) for rows in _starts(sample, fit, rng)]
     ends = [refine(model, sample.noise, start, steps=25, tolerance=0.02) for start in starts]
     ends.sort(key=lambda end: end.misfit)
-    finalists = [ends[0]]
-    for end in ends[1:]:
-        if len(finalists) < (3 if len(sites) <= _SMALL_SURVEY else 1) and (
-            end.misfit > finalists[-1].misfit + 0.05
-        ):
-            finalists.append(end)
+    distinct = [ends[0], *(end for last, end in pairwise(ends) if end.misfit > last.misfit + 0.05)]
+    finalists = distinct[: 3 if sites.is_small else 1]
     model = Model(sites, law, count)
     fits = [settle(model, fit.noise, end.parameters) for end in finalists]
     return with_best_noise(min(fits, key=lambda each: each.score))
@@ -131,7 +136,7 @@ def _starts(sample: Fit, fit: Fit, rng: np.random.Generator) -> Iterator[Array]:
         yield np.vstack([np.delete(sources, index, axis=0), pair])
 
     # With few readings the best smaller fit may share no source with the best larger one.
-    if len(sites) <= _SMALL_SURVEY:
+    if sites.is_small:
         for _ in range(6):
             yield rng.choice(candidates, len(sources) + 1, replace=False)
 

@@ -33,7 +33,8 @@ class Sites:
     def pooled(cls, survey: Survey, dimensions: int) -> "Sites":
         """Repeats at one place share that place's model error, so they count as one reading."""
         places, which = np.unique(survey.positions_m[:, :dimensions], axis=0, return_inverse=True)
-        observed, exposure = (np.bincount(which, of) for of in (survey.readings, survey.exposure))
+        observed = np.bincount(which, survey.readings).astype(np.float64)
+        exposure = np.bincount(which, survey.exposure).astype(np.float64)
         unit = 1.0
         if not survey.is_counts:
             rates = observed / exposure
@@ -57,6 +58,11 @@ class Sites:
     @property
     def dimensions(self) -> int:
         return len(self.offsets_m)
+
+    @property
+    def is_small(self) -> bool:
+        """Few readings leave many local optima, and make a wider search cheap."""
+        return len(self) <= 100
 
     @cached_property
     def mean_rate(self) -> float:

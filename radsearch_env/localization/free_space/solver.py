@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from radsearch_env.errors import check_choice, check_integer
-from radsearch_env.localization.free_space.evidence import Fit, settle
+from radsearch_env.errors import InputError, check_choice, check_integer
+from radsearch_env.localization.free_space.cautions import cautions, is_loose
+from radsearch_env.localization.free_space.evidence import Fit
 from radsearch_env.localization.free_space.laws import LAWS, PATCH, THROUGH_AIR, Law, Power
 from radsearch_env.localization.free_space.model import STRENGTH, WIDTH
 from radsearch_env.localization.free_space.noise import CountNoise
 from radsearch_env.localization.free_space.search import search
 from radsearch_env.localization.free_space.sites import Sites
-from radsearch_env.localization.free_space.verdict import LOOSE_SCATTER, Verdict, judge
+from radsearch_env.localization.free_space.verdict import Verdict, judge
 from radsearch_env.localization.likelihood import p_value
 from radsearch_env.localization.result import Goodness, Result
 from radsearch_env.localization.survey import Survey
@@ -20,8 +21,8 @@ from radsearch_env.localization.survey import Survey
 Array = NDArray[np.float64]
 
 MAX_SOURCES = 30
+_MOST_COUNTS = 1e12
 _AIR_MATTERS_M = 30.0
-_CLOSE_SCORE = 4.0
 
 
 def solve(survey: Survey, seed: int, law: str | None = None, max_sources: int = 10) -> Result:
@@ -34,15 +35,17 @@ def solve(survey: Survey, seed: int, law: str | None = None, max_sources: int = 
     dimensions = survey.dimensions - is_level
     survey.require_contrast(dimensions)
     sites = Sites.pooled(survey, dimensions)
+    if sites.is_counts and sites.observed.max() > _MOST_COUNTS:
+        raise InputError(f"over {_MOST_COUNTS:g} counts at one place; give the readings as values")
 
     # Some starts wander to where a law overflows. They lose to the others.
     with np.errstate(all="ignore"):
         fits = search(sites, _laws(sites, law, is_level), max_sources, np.random.default_rng(seed))
         verdict = judge(fits)
         if verdict.objection:
-            return _map_instead(survey, verdict)
+            return _map_instead(survey, verdict, max_sources)
         result = _sources(survey, verdict, is_level)
-        result.warnings += _cautions(survey, verdict, fits, max_sources)
+        result.warnings += cautions(survey, verdict, fits, max_sources)
     return result
 
 
@@ -82,18 +85,20 @@ def _sources(survey: Survey, verdict: Verdict, is_level: bool) -> Result:
         strengths * sds[rows[:, STRENGTH]],
         background=float(fit.parameters[0] * sites.unit),
         background_sd=float(sds[0] * sites.unit),
-        goodness=_goodness(fit, acceptable=not _is_loose(fit)),
+        goodness=_goodness(fit, acceptable=not is_loose(fit)),
         details=_details(fit),
     )
 
 
-def _map_instead(survey: Survey, verdict: Verdict) -> Result:
+def _map_instead(survey: Survey, verdict: Verdict, max_sources: int) -> Result:
     from radsearch_env.localization.twc.solver import survey_map
 
     warning = (
         f"Point sources do not explain this survey: {verdict.objection}. The activity may be "
         "spread over an area, or partly shielded. Use the map (twc-ppa) instead."
     )
+    if verdict.fit.model.count == max_sources:
+        warning += f" Or allow for more than {max_sources} sources."
     return Result(
         "fit",
         np.empty((0, survey.dimensions)),
@@ -130,59 +135,3 @@ def _details(fit: Fit) -> dict[str, Any]:
     if isinstance(noise, CountNoise):
         details["model_error"] = noise.model_error
     return details
-
-
-def _cautions(survey: Survey, verdict: Verdict, fits: list[Fit], max_sources: int) -> list[str]:
-    fit = verdict.fit
-    sites, count = fit.model.sites, fit.model.count
-    scores = [(each.model.count, each.score) for each in fits if each.model.law is not PATCH]
-    own = min(score for number, score in scores if number == count)
-    rivals = {number for number, score in scores if abs(score - own) < _CLOSE_SCORE}
-    low_m, high_m = sites.offsets_m.min(axis=1), sites.offsets_m.max(axis=1)
-    offsets_m = fit.sources[:, : sites.dimensions]
-    outside_m = np.maximum(low_m - offsets_m, offsets_m - high_m).max(initial=0)
-    others = " or ".join(map(str, sorted(rivals - {count})))
-    cautions = {
-        f"The number of sources is uncertain: {others} would fit nearly as well.": others,
-        f"The search stopped at its limit of {count} sources; there may be more.": (
-            count == max_sources
-        ),
-        "Neighbouring readings differ from the fit together, as with an uneven background or "
-        "shielding. Uncertainties were widened, and weak sources may be missed.": (
-            verdict.inflation > 1
-        ),
-        f"The fit is loose: readings scatter by {fit.noise.relative_scatter:.0%} about it. Check "
-        "for shielding, and for detectors of unequal sensitivity.": _is_loose(fit),
-        "There are barely more readings than fitted quantities, so the fit is hardly tested.": (
-            count and fit.spare < 3
-        ),
-        "A source lies well outside the surveyed area; take readings around it.": (
-            outside_m > 0.5 * sites.radius_m
-        ),
-        "The readings lie along a line or in a plane, so a source may be on either side of it.": (
-            count and (survey.dimensions > sites.dimensions or _mirror_fits(fit))
-        ),
-    }
-    return [caution for caution, applies in cautions.items() if applies]
-
-
-def _is_loose(fit: Fit) -> bool:
-    is_testable = fit.model.count > 0 or fit.model.sites.is_counts
-    return is_testable and fit.noise.relative_scatter > LOOSE_SCATTER
-
-
-def _mirror_fits(fit: Fit) -> bool:
-    """Whether some source fits as well on the far side of the survey's thinnest axis."""
-    model, dimensions = fit.model, fit.model.sites.dimensions
-    variances, axes = np.linalg.eigh(np.cov(model.sites.offsets_m))
-    normal, thickness_m = axes[:, 0], np.sqrt(abs(variances[0]))
-    if thickness_m > 0.1 * model.sites.radius_m:
-        return False
-    for index, across_m in enumerate(fit.sources[:, :dimensions] @ normal):
-        mirrored = fit.parameters.copy()
-        model.sources(mirrored)[index, :dimensions] -= 2 * across_m * normal
-        other = settle(model, fit.noise, mirrored)
-        crossed = across_m * (other.sources[index, :dimensions] @ normal) <= 0
-        if crossed and abs(across_m) >= thickness_m and other.score < fit.score + _CLOSE_SCORE:
-            return True
-    return False

@@ -75,11 +75,12 @@ def _objection(fit: Fit, inflation: float) -> str | None:
     pattern = unexplained * np.sqrt(_neighbour_correlation(fit, _LIKELY_SDS))
     scatter = fit.noise.relative_scatter
     farthest_m = max((fit.model.ranges_m(source).min() for source in fit.sources), default=0.0)
-    if pattern > _MOST_PATTERN and (inflation > 1 or not fit.model.sites.is_signed):
+    is_imperfect = inflation > 1 or scatter > LOOSE_SCATTER
+    if pattern > _MOST_PATTERN and is_imperfect:
         return f"whole areas differ from the best fit, typically by {pattern:.0%}"
     if scatter > _MOST_SCATTER and (fit.model.count or fit.model.sites.is_counts):
         return f"the readings scatter by {scatter:.0%} about the best fit"
-    if farthest_m > _FARTHEST_SEEN_M and (inflation > 1 or scatter > LOOSE_SCATTER):
+    if farthest_m > _FARTHEST_SEEN_M and is_imperfect:
         return (
             f"the best fit is loose, and needs a source {farthest_m / 1000:.1f} km from any "
             "reading, farther than gamma rays carry"

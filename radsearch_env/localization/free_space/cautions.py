@@ -1,0 +1,96 @@
+"""What a user should know before trusting an accepted fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from radsearch_env.localization.free_space.evidence import Fit, settle, width_odds
+from radsearch_env.localization.free_space.laws import PATCH
+from radsearch_env.localization.free_space.model import STRENGTH
+from radsearch_env.localization.free_space.verdict import LOOSE_SCATTER, Verdict
+from radsearch_env.localization.survey import Survey
+
+_CLOSE_SCORE = 4.0
+
+
+def cautions(survey: Survey, verdict: Verdict, fits: list[Fit], max_sources: int) -> Iterator[str]:
+    fit = verdict.fit
+    sites, count = fit.model.sites, fit.model.count
+    if others := " or ".join(map(str, _rival_counts(count, fits))):
+        yield f"The number of sources is uncertain: {others} would fit nearly as well."
+    if count == max_sources:
+        yield f"The search stopped at its limit of {count}; there may be more sources."
+    if verdict.inflation > 1:
+        yield (
+            "Neighbouring readings differ from the fit together, as with an uneven background or "
+            "shielding. Uncertainties were widened, and weak sources may be missed."
+        )
+    if is_loose(fit):
+        yield (
+            f"The fit is loose: readings scatter by {fit.noise.relative_scatter:.0%} about it. "
+            "Check for shielding, faulty readings and detectors of unequal sensitivity."
+        )
+    if not count:
+        return
+    if _patches_fit_better(fit, fits):
+        yield "Broad patches would fit somewhat better: the activity may be spread over an area."
+    if fit.spare < 3:
+        yield "There are barely more readings than fitted quantities, so the fit is hardly tested."
+    if _rests_on_one_reading(fit):
+        yield "A source rests on one reading alone, which could be a glitch; measure around it."
+    if _farthest_outside_m(fit) > 0.5 * sites.radius_m:
+        yield "A source lies well outside the surveyed area; take readings around it."
+    if survey.dimensions > sites.dimensions or _mirror_fits(fit):
+        yield "The readings lie along a line or in a plane; a source may be on either side of it."
+
+
+def is_loose(fit: Fit) -> bool:
+    """Values with no source under them may scatter as they like."""
+    is_testable = fit.model.count > 0 or fit.model.sites.is_counts
+    return is_testable and fit.noise.relative_scatter > LOOSE_SCATTER
+
+
+def _rival_counts(count: int, fits: list[Fit]) -> list[int]:
+    scores = [(fit.model.count, fit.score) for fit in fits if fit.model.law is not PATCH]
+    own = min(score for number, score in scores if number == count)
+    return sorted({number for number, score in scores if abs(score - own) < _CLOSE_SCORE} - {count})
+
+
+def _patches_fit_better(fit: Fit, fits: list[Fit]) -> bool:
+    bar = fit.score - width_odds(fit.model) - _CLOSE_SCORE
+    return any(
+        other.score - width_odds(other.model) < bar
+        for other in fits
+        if other.model.law is PATCH and other.model.count <= fit.model.count
+    )
+
+
+def _rests_on_one_reading(fit: Fit) -> bool:
+    """Whether some source, but for its best reading, is under two standard deviations."""
+    signals = fit.model.sources(fit.jacobian)[:, STRENGTH]
+    evidence = np.sort(signals**2 * fit.weights, axis=1)
+    return bool((evidence[:, :-1].sum(axis=1) < 4).any())
+
+
+def _farthest_outside_m(fit: Fit) -> float:
+    sites = fit.model.sites
+    low_m, high_m = sites.offsets_m.min(axis=1), sites.offsets_m.max(axis=1)
+    offsets_m = fit.sources[:, : sites.dimensions]
+    return float(np.maximum(low_m - offsets_m, offsets_m - high_m).max())
+
+
+def _mirror_fits(fit: Fit) -> bool:
+    """Whether some source fits as well on the far side of the survey's thinnest axis."""
+    model, dimensions = fit.model, fit.model.sites.dimensions
+    variances, axes = np.linalg.eigh(np.cov(model.sites.offsets_m))
+    normal, thickness_m = axes[:, 0], np.sqrt(abs(variances[0]))
+    if thickness_m > 0.1 * model.sites.radius_m:
+        return False
+    for index, across_m in enumerate(fit.sources[:, :dimensions] @ normal):
+        mirrored = fit.parameters.copy()
+        model.sources(mirrored)[index, :dimensions] -= 2 * across_m * normal
+        other = settle(model, fit.noise, mirrored)
+        crossed = across_m * (other.sources[index, :dimensions] @ normal) <= 0
+        if crossed and abs(across_m) >= thickness_m and other.score < fit.score + _CLOSE_SCORE:
+            return True
+    return False
