@@ -21,6 +21,10 @@ ISOTOPE_LINES = {
     "I-131": [(284.31, 0.061), (364.49, 0.815), (636.99, 0.072)],
 }
 
+# The background's continuum, which is exponential between these points.
+_KNOT_CHANNELS = (26, 27, 31, 36, 45, 52, 66, 100, 150, 200, 300, 480, 700, 1022)
+_KNOT_COUNTS = (44, 102, 173, 314, 255, 197, 186, 78, 21.6, 9.45, 4.36, 1.63, 0.369, 0.212)
+
 _FWHM_SHARE_AT_662_KEV = 0.07
 _FWHM_PER_SIGMA = 2.3548
 
@@ -41,15 +45,10 @@ def source_shape(isotope: str | None) -> np.ndarray:
 
 def background_shape() -> np.ndarray:
     """Each channel's share of the background, fitted to Berkeley DoseNet's D3S spectra."""
-    channels = np.arange(CHANNELS)
-    beyond = channels - 45
-    shape = np.exp(-beyond / 40) + 0.034 * np.exp(-beyond / 273)
-    shape[:45] = np.interp(
-        channels[:45], (25, 27, 31, 36, 38, 45), (0, 0.37, 0.66, 1.14, 1.17, 1.03)
-    )
-    shape /= shape.sum()
-    shape += 0.0035 * _peak(565)  # potassium-40
-    shape[-1] += 0.013  # the last channel collects everything above the range
+    shape = np.exp(np.interp(np.arange(CHANNELS), _KNOT_CHANNELS, np.log(_KNOT_COUNTS)))
+    shape[: _KNOT_CHANNELS[0]] = 0
+    shape += 64 * _peak(565)  # potassium-40
+    shape[-1] += 227  # the last channel collects everything above the range
     return shape / shape.sum()
 
 

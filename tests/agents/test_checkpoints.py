@@ -1,0 +1,86 @@
+"""Shipped checkpoints load without pickle, and damaged ones don't load at all."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+from agents.catalog import load_agent
+from agents.checkpoint import save_checkpoint
+from radsearch_env import InputError
+
+SHIPPED = Path(__file__).parents[2] / "checkpoints"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(SHIPPED / "dqn", tmp_path / "run")
+
+
+def edit_card(folder, **changes):
+    path = folder / "card.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("name", ["dqn", "dqn-paper", "dqn-reach"])
+def test_cards_say_how_to_train_again(name):
+    card = json.loads((SHIPPED / name / "card.json").read_text())
+    assert (
+        card["commands"][0].startswith("python -m training.dqn")
+        and "--steps" in card["commands"][0]
+    )
+    assert (SHIPPED / name / "weights.safetensors").stat().st_size < 5e6
+
+
+def test_saved_weights_give_the_same_actions_without_pickle(tmp_path, monkeypatch):
+    agent = load_agent("dqn")
+    save_checkpoint(tmp_path, agent.network, json.loads((SHIPPED / "dqn/card.json").read_text()))
+    for module, name in ((pickle, "load"), (pickle, "loads"), (torch, "load")):
+        monkeypatch.setattr(module, name, None)
+    again = load_agent(tmp_path)
+    monkeypatch.undo()
+    observations, _ = gymnasium.make_vec("RadSearch/Grid-v0", 200).reset(seed=0)
+    assert np.array_equal(again.predict(observations)[0], agent.predict(observations)[0])
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "named"),
+    [
+        ("weights.safetensors", lambda data: data[:-100], "weights.safetensors is damaged"),
+        ("weights.safetensors", lambda data: data[:-8] + bytes(8), "checksum"),
+        ("weights.safetensors", lambda _: pickle.dumps({}), "damaged"),
+        (
+            "weights.safetensors",
+            lambda _: (SHIPPED / "dqn-reach/weights.safetensors").read_bytes(),
+            "does not match",
+        ),
+        ("card.json", lambda data: data[:50], "card.json is damaged"),
+        ("card.json", lambda _: b"[]", "no 'format_version'"),
+    ],
+)
+def test_damage_is_named(folder, file, damage, named):
+    (folder / file).write_bytes(damage((folder / file).read_bytes()))
+    with pytest.raises(InputError, match=named):
+        load_agent(folder)
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"), [({"format_version": 99}, "version 99"), ({"agent": "owl"}, "'owl'")]
+)
+def test_a_card_from_elsewhere_is_named(folder, changes, named):
+    edit_card(folder, **changes)
+    with pytest.raises(InputError, match=named):
+        load_agent(folder)
+
+
+def test_a_run_folder_with_a_built_in_name_is_not_passed_over(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    folder.rename("dqn-reach")
+    with pytest.raises(InputError, match=r"\./dqn-reach"):
+        load_agent("dqn-reach")
+    assert load_agent("./dqn-reach").action_space.n == 5

@@ -1,0 +1,87 @@
+"""The shipped grid agents, through the catalog."""
+
+import gymnasium
+import numpy as np
+import pytest
+
+from agents.catalog import load_agent
+from radsearch_env import InputError, evaluate
+
+NAMES = ["dqn", "dqn-paper", "dqn-reach", "bayes", "infotaxis", "gradient", "sweep", "random"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("env_id", ["RadSearch/Grid-v0", "RadSearch/GridSpectra-v0"])
+def test_one_observation_or_a_batch(name, env_id):
+    agent, single = load_agent(name), gymnasium.make(env_id)
+    batch, _ = agent.predict(gymnasium.make_vec(env_id, 6).reset(seed=0)[0])
+    alone = [agent.predict(single.reset(seed=seed)[0])[0] for seed in range(6)]
+    assert batch.tolist() == alone
+    assert all(action in single.action_space for action in alone)
+
+
+@pytest.mark.parametrize(
+    ("name", "least_success", "most_moves"),
+    [
+        ("dqn", 0.985, 9.3),
+        ("dqn-reach", 0.995, 8.7),
+        ("bayes", 0.985, 9.2),
+        ("infotaxis", 0.97, 12),
+        ("gradient", 0.9, 22),
+        ("sweep", 0.97, 60),
+    ],
+)
+def test_agents_find_the_source(name, least_success, most_moves):
+    report = evaluate(load_agent(name), episodes=400, seed=11)
+    assert report.success_rate >= least_success and report.moves_mean <= most_moves
+
+
+@pytest.mark.parametrize("suite", ["paper-open", "paper-wall", "paper-spectra"])
+def test_dqn_takes_the_shortest_path_in_the_papers_test(suite):
+    report = evaluate(load_agent("dqn"), suite, episodes=100, seed=11)
+    assert (report.error_median_m, report.moves_median) == (0, 15)
+
+
+@pytest.mark.parametrize("name", ["dqn", "bayes", "gradient"])
+def test_agents_carry_over_to_another_grid(name):
+    report = evaluate(load_agent(name), "random-open", episodes=40, settings={"size": 14})
+    assert report.success_rate >= 0.9
+
+
+@pytest.mark.parametrize("name", ["dqn", "dqn-paper", "bayes", "infotaxis", "gradient"])
+@pytest.mark.parametrize("rate", [0, 1e9])
+def test_extreme_counts_give_an_action(name, rate):
+    env, agent = gymnasium.make("RadSearch/Grid-v0", background_cps=0), load_agent(name)
+    observation, _ = env.reset(
+        seed=0, options={"intensity": rate, "start": (2, 2), "source": (2, 3)}
+    )
+    for move in (0, 3, 1):
+        observation = env.step(move)[0]
+        assert agent.predict(observation)[0] in env.action_space
+
+
+def test_random_uses_every_action():
+    agent, (observations, _) = (
+        load_agent("random"),
+        gymnasium.make_vec("RadSearch/Grid-v0", 2000).reset(seed=0),
+    )
+    assert np.bincount(agent.predict(observations)[0]) == pytest.approx([400] * 5, rel=0.2)
+    assert len({agent.predict(observations[0], deterministic=False)[0] for _ in range(200)}) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "observation", "named"),
+    [
+        ("dqn", np.zeros(82), r"\(82,\)"),
+        ("dqn", np.zeros((3, 10, 10)), "one detector cell"),
+        ("bayes", np.full((3, 10, 10), np.nan), r"within \[0, 1\]"),
+        (
+            "dqn-paper",
+            np.pad(np.ones((3, 1, 1)), ((0, 0), (0, 7), (0, 7))),
+            r"\(10, 10\).*\(8, 8\)",
+        ),
+    ],
+)
+def test_a_wrong_observation_is_named(name, observation, named):
+    with pytest.raises(InputError, match=named):
+        load_agent(name).predict(observation)

@@ -1,0 +1,61 @@
+"""The anomaly detector and its split of the counts."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from agents.belief.anomaly import AnomalyDetector
+from agents.catalog import load_agent
+from radsearch_env import InputError
+from radsearch_env.evaluation.separation import separate_counts
+from radsearch_env.evaluation.suites import SUITES, Suite
+from radsearch_env.physics.spectra import background_shape, source_shape
+from radsearch_env.physics.spectra_file import read_spectra
+
+
+# Cobalt shares its counts between two lines, so each takes longer to stand out.
+@pytest.mark.parametrize(
+    ("isotope", "latest_alarm"), [(None, 3), ("Cs-137", 3), ("Am-241", 3), ("Co-60", 4)]
+)
+def test_alarms_early_and_splits_well(isotope, latest_alarm):
+    suite = SUITES["paper-spectra"].with_settings({"isotope": isotope})
+    results = separate_counts(load_agent("dqn-reach"), suite, range(40), AnomalyDetector)
+    assert np.median([result.first_alarm for result in results]) <= latest_alarm
+    source, background = np.mean([result.correlations() for result in results], axis=0)
+    assert source >= 0.999 and background >= 0.86
+
+
+def test_drifting_background_raises_no_alarm():
+    suite = Suite("quiet", options={"source": None}, has_spectra=True)
+    results = separate_counts(load_agent("random"), suite, range(60), AnomalyDetector)
+    assert all(
+        result.first_alarm == np.inf and len(result.true_counts) == 100 for result in results
+    )
+
+
+def test_real_backgrounds_raise_few_alarms(reference_data, tmp_path):
+    moving = tmp_path / "moving.csv"
+    moving.write_bytes(
+        gzip.decompress((reference_data / "spectra/nai_moving_background.csv.gz").read_bytes())
+    )
+    for path in (moving, reference_data / "spectra/d3s_background.csv"):
+        detector = AnomalyDetector()
+        assert np.mean([detector.update(spectrum) for spectrum in read_spectra(path)]) <= 0.01
+
+
+@pytest.mark.parametrize("source_cps", [300, 1e11])
+def test_finds_each_line_and_the_counts_in_them(source_cps):
+    random, detector = np.random.default_rng(0), AnomalyDetector()
+    assert not detector.update(np.zeros(1024))
+    assert detector.update(
+        random.poisson(40 * background_shape() + source_cps * source_shape("Co-60"))
+    )
+    assert detector.peak_channels == pytest.approx([460, 523], abs=4)
+    assert detector.split().source_counts == pytest.approx([0, source_cps], rel=0.15)
+
+
+@pytest.mark.parametrize("spectrum", [np.ones(512), np.full(1024, np.nan), np.full(1024, -1)])
+def test_a_bad_spectrum_is_refused(spectrum):
+    with pytest.raises(InputError, match="spectrum"):
+        AnomalyDetector().update(spectrum)
