@@ -120,7 +120,7 @@ def _listing(result: Result) -> str:
     if result.position_sds_m is None or result.strength_sds is None or not len(result.strengths):
         return ""
     lines = [
-        "    x, y, z (m)                      ± (mm)          photons a second     (± is 1σ; rings hold 95%)"
+        f"    {'x, y, z (m)':<32} {'± (mm)':<15} photons a second     (± is 1σ; rings hold 95%)"
     ]
     for index, (position_m, strength) in enumerate(
         zip(result.positions_m, result.strengths, strict=True)

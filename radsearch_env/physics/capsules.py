@@ -79,7 +79,7 @@ class Capsules:
             points = np.vstack([points, self._place(chosen, rng.random((len(chosen), 3)))])
         return points[:count]
 
-    def spread(self, per_m: ArrayLike, rng: np.random.Generator) -> Array:
+    def spread(self, per_m: Array | float, rng: np.random.Generator) -> Array:
         """Evenly spread points, `per_m` to a metre of each capsule."""
         counts = np.ceil(per_m * self.tip_to_tip_m).astype(int)
         chosen = np.repeat(np.arange(len(self)), counts)

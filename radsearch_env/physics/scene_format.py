@@ -58,7 +58,7 @@ def read_attenuation(description: Mapping[str, Any]) -> tuple[float | None, floa
     has_air = description.get("air", True)
     if not isinstance(has_air, bool):
         raise InputError(f"air must be true or false, got {has_air!r}")
-    energy_kev = description.get("energy_kev")
+    energy_kev: Any = description.get("energy_kev")
     if energy_kev is None and (has_air or "material" in description):
         raise InputError("the scene needs 'energy_kev', to look up the walls' material and air")
     air = attenuation_per_m("air", energy_kev) if has_air else 0.0

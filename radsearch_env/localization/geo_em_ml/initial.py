@@ -27,9 +27,9 @@ def take_samples(problem: Problem, settings: Settings, rng: np.random.Generator)
     scene = problem.response.scene
     most = min(_MAX_RESPONSES // len(problem.counts.observed), 100_000)
     per_m = settings.samples_per_m * np.maximum(scene.bores.radii_m / _NARROW_BORE_M, 1)
-    positions = scene.bores.spread(
-        per_m * min(20 * most / (per_m @ scene.bores.tip_to_tip_m), 1), rng
-    )
+    # Overlapping capsules keep only a share of their points, so thin no further than needed here.
+    per_m *= min(20 * most / float(per_m @ scene.bores.tip_to_tip_m), 1.0)
+    positions = scene.bores.spread(per_m, rng)
     if len(positions) < 100:
         positions = scene.bores.draw(100, rng)
     if settings.sampling == "space":

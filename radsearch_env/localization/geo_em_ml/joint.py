@@ -50,7 +50,7 @@ def _alternate(
 
 
 def _midline_prior(bores: Capsules, parameters: Array) -> tuple[Array, Array]:
-    """A Gaussian on each source's distance from the midline, as wide as a source uniform in the bore."""
+    """A Gaussian about the midline, with the spread of a source that is uniform in the bore."""
     positions_m = parameters[:-1].reshape(-1, 4)[:, :3]
     owner, _, midline_m = bores.nearest(positions_m)
     offsets_m, widths_m = positions_m - midline_m, bores.radii_m[owner] / 2

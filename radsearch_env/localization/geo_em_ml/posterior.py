@@ -78,8 +78,8 @@ def sample_posterior(
         if 4 * step < steps:
             scales *= np.exp(0.3 * (taken - _ACCEPTANCE))
         draws[step], costs[step] = chains.sources[:_COLD], chains.costs[:_COLD]
-    draws = draws.reshape(-1, len(estimate), 4)
-    return Posterior(draws[len(draws) // 5 :], draws[costs.argmin()])
+    merged = draws.reshape(-1, len(estimate), 4)
+    return Posterior(merged[len(merged) // 5 :], merged[costs.argmin()])
 
 
 def _step_shapes(estimate: Estimate, roots: Array) -> Array:
@@ -111,7 +111,7 @@ def _advance(
         c, m = divmod(offered[index], sources)
         _exchange(chains, c, m, offers_m[index], offers[index])
         cost = _solve(chains, prior, c, work)
-        if cost - chains.costs[c] < _TEMPERATURES[c] * thresholds[0, c, m]:
+        if cost < min(chains.costs[c] + _TEMPERATURES[c] * thresholds[0, c, m], _IMPOSSIBLE):
             chains.costs[c], taken[c, m] = cost, 1
         else:
             _exchange(chains, c, m, offers_m[index], offers[index])
@@ -171,7 +171,7 @@ def _multiply(chains: _Chains, c: int, m: int) -> None:
 
 @kernel()
 def _solve(chains: _Chains, prior: SourcePrior, c: int, lower: Array) -> float:
-    """Set a chain's strengths by least squares. Returns its cost, with the strengths integrated out."""
+    """Set a chain's strengths by least squares. Returns its cost, with them integrated out."""
     products, sources = chains.products, chains.sources
     count, last = sources.shape[1], len(lower) - 1
     # The last row of this Cholesky factor is the readings' part along each new direction.

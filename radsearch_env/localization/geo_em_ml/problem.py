@@ -76,7 +76,7 @@ class Problem:
         return self.counts.misfit(estimate.expected) + sources_cost
 
     def with_detector(self, model: str) -> "Problem":
-        """With a `ball` detector, or else a point. Higher counts need the ball more finely drawn."""
+        """With a `ball` detector, or else a point. Higher counts need a finer ball."""
         old, ball_rays = self.response, 4 if np.median(self.counts.observed) < 3_000 else 12
         rays = ball_rays if model == "ball" else 1
         return replace(self, response=Response(old.scene, old.sites_m, old.exposure, rays))
@@ -96,7 +96,9 @@ class Problem:
         counts = self.counts.with_fitted_error(estimate.expected, usual)
         counts = replace(counts, model_error=min(counts.model_error, _MAX_MODEL_ERROR))
         excess = Counts(counts.observed).misfit(estimate.expected) / usual - 1
-        return replace(self, counts=counts, surcharge=_SURCHARGE * min(max(excess, 0.0), 1.0))
+        # A missing source also shows as model error, and then can gain at most the freedom.
+        most = _SURCHARGE * min(freedom / (3 * _SURCHARGE), 1.0) ** 2
+        return replace(self, counts=counts, surcharge=most * min(max(excess, 0.0), 1.0))
 
     def misfit_per_reading(self, estimate: Estimate) -> float:
         """What a right model gives. It exceeds 1 where there are few counts."""

@@ -16,7 +16,7 @@ _TOLERATED_ERROR = 0.06
 _POOR_FIT_CHANCE = 0.001
 _SITES_A_SOURCE = 8
 _FINITE_CHAIN = 1.3
-"""Draws are correlated, worth about ten free ones: they spread too little, and their centre errs."""
+"""Short chains spread too little, and their centre errs: a variance must grow by this much."""
 
 
 def report(method: str, survey: Survey, solution: Solution) -> Result:
@@ -27,7 +27,8 @@ def report(method: str, survey: Survey, solution: Solution) -> Result:
     spread = covariance(problem.jacobian(estimate), weights)
     sources = estimate.sources
     blocks = np.einsum("mimj->mij", spread[: 4 * count, : 4 * count].reshape(count, 4, count, 4))
-    if draws is not None:
+    # A chain that could not move knows less than the curvature does.
+    if draws is not None and np.ptp(draws[..., 0], axis=0).all():
         sources, blocks = _summarise(problem, estimate, draws, weights)
 
     goodness = _goodness(problem, estimate)
@@ -53,7 +54,7 @@ def report(method: str, survey: Survey, solution: Solution) -> Result:
 def _summarise(
     problem: Problem, estimate: Estimate, draws: Array, weights: Array
 ) -> tuple[Array, Array]:
-    """Each source's geometric median, which has the least expected error, and its (4, 4) covariance."""
+    """Each source's geometric median, the point of least expected error, and its covariance."""
     sources = draws.mean(axis=0)
     for _ in range(3):
         pulls = 1 / (np.linalg.norm(draws[..., :3] - sources[:, :3], axis=2, keepdims=True) + 1e-6)

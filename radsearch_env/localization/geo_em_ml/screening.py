@@ -58,7 +58,7 @@ class Screen:
     def best_pair(
         self, responses: Array, positions_m: Array, separation_m: float
     ) -> tuple[NDArray[np.int64], Array]:
-        """The two candidates, at least `separation_m` apart, that gain most, and their strengths."""
+        """The best two candidates that are `separation_m` or more apart, and their strengths."""
         responses = responses.astype(np.float64)
         products = responses @ self._probes
         shared = (responses * self._weights) @ responses.T - products[:, 1:] @ products[:, 1:].T

@@ -83,7 +83,7 @@ class Search:
             self._polish(neighbours, removed, np.column_stack([places_m[pair], strengths]), effort)
         if count == 2 and self.estimate is estimate:
             gains = screen(responses)[0]
-            source, gain = self._zoom(screen, places_m, gains, 1)
+            source, _ = self._zoom(screen, places_m, gains, 1)
             self._polish(neighbours, removed, source[None], effort)
 
     def _polish(self, neighbours: Indices, removed: Indices, added: Array, effort: int) -> None:

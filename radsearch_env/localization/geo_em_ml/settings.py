@@ -42,7 +42,7 @@ class Settings:
     detector_model: str = "auto"
     search: bool = True
     """Whether the global search and the posterior sampling run."""
-    sampling_steps: int = 200
+    sampling_steps: int = 300
     max_runs: int = 4
 
     def __post_init__(self) -> None:

@@ -68,7 +68,7 @@ def _load(path: Path) -> Array:
     return triangles
 
 
-def _edges(faces: Faces) -> tuple[Faces, Faces, Array]:
+def _edges(faces: Faces) -> tuple[Faces, Faces, NDArray[np.number]]:
     """Each edge, how many faces use it, and how many more run it one way than the other."""
     starts, ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
     base = faces.max() + 1

@@ -16,7 +16,7 @@ Singles = NDArray[np.float32]
 
 # Both as fractions of the mesh's size.
 _STEP_PAST_HIT = 4e-7
-_NUDGE = 4e-6 * np.array([0.5377, -0.6183, 0.5732])
+_NUDGES = 1e-6 * np.array([[2.1, -2.5, 2.3], [-3.7, -1.3, 0.9], [1.2, 3.4, -1.9]])
 # Columns of a ray's state: its origin (0–2) and direction (3–5) come first.
 _LENGTH, _RESTART, _LAST_HIT, _SIDE, _DOUBTFUL, _PATH, _SLOPE, _LAST_SLOPE = *range(6, 13), 15
 
@@ -46,14 +46,9 @@ class MeshWalls:
     def trace(self, sources_m: Array, sites_m: Array, gradients: bool) -> tuple[Array, Array]:
         sites = self._scaled(sites_m)
         rays = self._follow(*_start_rays(self._scaled(sources_m), sites))
-        # A ray exactly through an edge or a vertex can meet only one of two faces there. Its
-        # entries and exits then fail to alternate, and a ray just beside it is followed instead.
         again = np.flatnonzero(rays[:, _DOUBTFUL])
         if len(again):
-            beside = np.zeros((len(again), rays.shape[1]))
-            beside[:, :_RESTART] = rays[again, :_RESTART]
-            beside[:, :3] += _NUDGE
-            rays[again] = self._follow(beside, *_singles(beside[:, :3], beside[:, 3:6]))
+            rays[again] = self._follow_beside(rays[again])
         rays = rays.reshape(len(sources_m), len(sites), rays.shape[1])
         slopes = rays[: len(rays) * gradients, :, _SLOPE:_LAST_SLOPE].transpose(0, 2, 1)
         return rays[..., _PATH] * self.size_m, slopes.copy()
@@ -87,6 +82,22 @@ class MeshWalls:
             faces = self._embree.run(origins[:count], directions[:count])
             count = _take_hits(self._planes, faces, rays, active, origins, directions)
         return rays
+
+    def _follow_beside(self, rays: Array) -> Array:
+        """A ray through an edge or a vertex can meet only one of two faces there, so that its
+        entries and exits fail to alternate. A ray just beside it stands in: one whose entries and
+        exits do alternate or, where solids touch and none can, the median of three."""
+        beside = np.zeros((len(_NUDGES), *rays.shape))
+        beside[..., :_RESTART] = rays[:, :_RESTART]
+        beside[..., :3] += _NUDGES[:, None]
+        self._follow(
+            beside.reshape(-1, rays.shape[1]), *_singles(beside[..., :3], beside[..., 3:6])
+        )
+        is_sure = beside[..., _DOUBTFUL] == 0
+        median = np.argsort(beside[..., _PATH], axis=0)[1]
+        return beside[
+            np.where(is_sure.any(axis=0), is_sure.argmax(axis=0), median), np.arange(len(rays))
+        ]
 
 
 def _singles(origins: Array, directions: Array) -> tuple[Singles, Singles]:
