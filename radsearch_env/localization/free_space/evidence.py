@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from radsearch_env.localization.fitting import Descent, covariance, descend
 from radsearch_env.localization.free_space.laws import LINEAR_EQUAL
 from radsearch_env.localization.free_space.model import Model
-from radsearch_env.localization.free_space.noise import Noise, ValueNoise
+from radsearch_env.localization.free_space.noise import Noise, value_noises
 
 Array = NDArray[np.float64]
 
@@ -106,14 +106,14 @@ def settle(model: Model, noise: Noise, parameters: Array) -> Fit:
 
 def with_best_noise(fit: Fit) -> Fit:
     """Readings that are not counts may scatter evenly, or more where they are high."""
-    noise, model = fit.noise, fit.model
-    if not isinstance(noise, ValueNoise) or model.is_linear or model.sites.is_signed:
+    model, sites = fit.model, fit.model.sites
+    if sites.is_counts or sites.is_signed or model.is_linear:
         return fit
-    fits = [fit]
-    for other in (ValueNoise(noise.observed, power) for power in range(3) if power != noise.power):
-        unmoved = _with_noise_refitted(model, other, fit.parameters)
-        if len(model.sites) <= 1000 or unmoved.score < fit.score:
-            fits.append(settle(model, other, fit.parameters))
+    noises = value_noises(sites.observed)
+    unmoved = [_with_noise_refitted(model, noise, fit.parameters) for noise in noises]
+    unmoved.sort(key=lambda each: each.score)
+    tried = unmoved if len(sites) <= 1000 else unmoved[:1]
+    fits = [fit, *(settle(model, each.noise, fit.parameters) for each in tried)]
     return min(fits, key=lambda each: each.score)
 
 

@@ -1,19 +1,22 @@
 """How readings scatter about the model. The size of the scatter is estimated with the sources."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from radsearch_env.localization.likelihood import Counts
+from radsearch_env.localization.likelihood import Counts, LeastSquares
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.int64]
 
 USUAL_MODEL_ERROR = 0.1
 _MODEL_ERROR_LOG_SD = 0.4
 _LEAST_SCALE = 1e-5
+_KNEES = (0.01, 3.0, 50.0)
+"""In median readings: where scatter turns from growing as the square root to proportional."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,7 @@ class CountNoise(Counts):
 
     model_error: float = USUAL_MODEL_ERROR
 
-    @property
-    def name(self) -> str:
-        return "Poisson with model error"
+    name = "Poisson with model error"
 
     @property
     def relative_scatter(self) -> float:
@@ -46,8 +47,8 @@ class CountNoise(Counts):
         best = minimize_scalar(cost, bounds=(-7, 1.5), options={"xatol": 0.02})
         return CountNoise(self.observed, float(np.exp(best.x)))
 
-    def of(self, observed: Array) -> "CountNoise":
-        return CountNoise(observed, self.model_error)
+    def at(self, indices: Indices) -> "CountNoise":
+        return CountNoise(self.observed[indices], self.model_error)
 
     @property
     def _surprise(self) -> float:
@@ -55,55 +56,85 @@ class CountNoise(Counts):
 
 
 @dataclass(frozen=True)
-class ValueNoise:
-    """Readings with variance scale² × mean^power, by their extended quasi-likelihood."""
+class EvenNoise:
+    """Values that all scatter alike."""
 
     observed: Array
-    power: int = 0
     scale: float = 1.0
 
-    @property
-    def name(self) -> str:
-        return ("constant", "as the square root of the reading", "proportional")[self.power]
-
-    @property
-    def relative_scatter(self) -> float:
-        return self.scale if self.power == 2 else 0.0
+    name = "constant"
+    relative_scatter = 0.0
 
     @property
     def cost(self) -> float:
-        cost = 2 * len(self.observed) * np.log(self.scale)
-        return float(cost + self.power * np.log(self._positive).sum() if self.power else cost)
+        return 2 * len(self.observed) * math.log(self.scale)
 
     def misfit(self, expected: Array) -> float:
-        if not self.power:
-            return float(np.square(self.observed - expected).sum()) / self.scale**2
-        mean = np.maximum(expected, 1e-3 * self._least)
-        if self.power == 1:
-            return Counts(self.observed).misfit(mean) / self.scale**2
-        ratio = self._positive / mean
-        return float(2 * (ratio - 1 - np.log(ratio)).sum()) / self.scale**2
+        return LeastSquares(self.observed, self.scale).misfit(expected)
 
     def weights(self, expected: Array) -> Array:
-        if not self.power:
-            return np.full(len(expected), self.scale**-2)
-        return 1 / (self.scale**2 * np.maximum(expected, 1e-3 * self._least) ** self.power)
+        return np.full(len(expected), self.scale**-2)
 
-    def refitted(self, expected: Array, spare: float) -> "ValueNoise":
-        variance = max(self.misfit(expected), 0.0) * self.scale**2 / spare
-        return ValueNoise(self.observed, self.power, max(variance**0.5, _LEAST_SCALE))
+    def refitted(self, expected: Array, spare: float) -> "EvenNoise":
+        return EvenNoise(self.observed, _rescaled(self, expected, spare))
 
-    def of(self, observed: Array) -> "ValueNoise":
-        return ValueNoise(observed, self.power, self.scale)
-
-    @cached_property
-    def _least(self) -> float:
-        return float(self.observed.min(where=self.observed > 0, initial=1.0))
-
-    @cached_property
-    def _positive(self) -> Array:
-        """A zero stands for anything too small to register."""
-        return np.maximum(self.observed, self._least / 6)
+    def at(self, indices: Indices) -> "EvenNoise":
+        return EvenNoise(self.observed[indices], self.scale)
 
 
-Noise = CountNoise | ValueNoise
+@dataclass(frozen=True)
+class GrowingNoise:
+    """Positive values that scatter as counts with a model error do, but on an unknown scale, as a
+    dose rate's do. They are compared by their extended quasi-likelihood."""
+
+    shape: Counts
+    is_proportional: bool
+    scale: float = 1.0
+
+    @property
+    def observed(self) -> Array:
+        return self.shape.observed
+
+    @property
+    def name(self) -> str:
+        return "proportional" if self.is_proportional else "growing with the reading"
+
+    @property
+    def relative_scatter(self) -> float:
+        return self.scale * self.shape.model_error if self.is_proportional else 0.0
+
+    @property
+    def cost(self) -> float:
+        return -float(np.log(self.weights(self.observed)).sum())
+
+    def misfit(self, expected: Array) -> float:
+        return self.shape.misfit(expected) / self.scale**2
+
+    def weights(self, expected: Array) -> Array:
+        return self.shape.weights(expected) / self.scale**2
+
+    def refitted(self, expected: Array, spare: float) -> "GrowingNoise":
+        return replace(self, scale=_rescaled(self, expected, spare))
+
+    def at(self, indices: Indices) -> "GrowingNoise":
+        return replace(self, shape=replace(self.shape, observed=self.observed[indices]))
+
+
+Noise = CountNoise | EvenNoise | GrowingNoise
+
+
+def value_noises(observed: Array) -> list[Noise]:
+    """The ways that values of zero or more may scatter."""
+    positive = observed[observed > 0]
+    floored = np.maximum(observed, positive.min() / 6)  # a zero is anything too small to register
+    knees = np.median(positive) * np.array(_KNEES)
+    growing = [GrowingNoise(Counts(floored, knee**-0.5), knee == knees[0]) for knee in knees]
+    # A typical reading of a few steps is a few counts, whose wide scatter is no model's fault.
+    levels = np.unique(observed)
+    step = levels[1] if levels[0] == 0 else np.diff(levels).min(initial=levels[0])
+    is_coarse = np.median(positive) < 10 * step
+    return [EvenNoise(observed), *growing[int(is_coarse) :]]
+
+
+def _rescaled(noise: EvenNoise | GrowingNoise, expected: Array, spare: float) -> float:
+    return max(noise.scale * math.sqrt(max(noise.misfit(expected), 0.0) / spare), _LEAST_SCALE)

@@ -11,7 +11,7 @@ from radsearch_env.localization.fitting import weighted_strengths
 from radsearch_env.localization.free_space.evidence import Fit, refine, settle, with_best_noise
 from radsearch_env.localization.free_space.laws import INVERSE_SQUARE, LINEAR_EQUAL, PATCH, Law
 from radsearch_env.localization.free_space.model import STRENGTH, WIDTH, Model
-from radsearch_env.localization.free_space.noise import CountNoise, Noise, ValueNoise
+from radsearch_env.localization.free_space.noise import CountNoise, EvenNoise, Noise
 from radsearch_env.localization.free_space.sites import Sites
 from radsearch_env.progress import with_progress
 
@@ -42,7 +42,7 @@ def search(
 
 
 def _background(sites: Sites, law: Law) -> Fit:
-    noise: Noise = CountNoise(sites.observed) if sites.is_counts else ValueNoise(sites.observed)
+    noise: Noise = CountNoise(sites.observed) if sites.is_counts else EvenNoise(sites.observed)
     start = np.array([sites.mean_rate, *(law.shape_prior or ())[:1]])
     return with_best_noise(settle(Model(sites, law, 0), noise, start))
 
@@ -111,7 +111,7 @@ def _sample(fit: Fit, rng: np.random.Generator) -> Fit:
     drawn = rng.choice(len(sites), 2 * share, replace=False)
     kept = np.unique(np.concatenate([hottest, worst, around_worst, drawn]))
     model = Model(sites.subset(kept), fit.model.law, fit.model.count)
-    noise = fit.noise.of(model.sites.observed)
+    noise = fit.noise.at(kept)
     return Fit(model, noise, fit.parameters, fit.expected[kept], fit.jacobian[:, kept])
 
 

@@ -35,6 +35,10 @@ def solve(survey: Survey, seed: int, law: str | None = None, max_sources: int = 
     dimensions = survey.dimensions - is_level
     survey.require_contrast(dimensions)
     sites = Sites.pooled(survey, dimensions)
+    if not np.ptp(sites.observed / sites.exposure):
+        raise InputError(
+            "the readings are constant from place to place: they cannot place a source"
+        )
     if sites.is_counts and sites.observed.max() > _MOST_COUNTS:
         raise InputError(f"over {_MOST_COUNTS:g} counts at one place; give the readings as values")
 

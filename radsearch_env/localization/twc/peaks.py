@@ -10,17 +10,19 @@ from radsearch_env.localization.result import ActivationMap
 Array = NDArray[np.float64]
 
 MAX_PEAKS = 20
-_LOWEST_PEAK = 0.5
 _PROMINENCE = 0.05
 _COMPASS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
 def find_peaks(drawn: ActivationMap) -> NDArray[np.int64]:
-    """Rows of (row, column), highest first: supported summits above half the highest, which a
-    valley at least one band (0.05) deep parts from any higher one."""
+    """Rows of (row, column), highest first: supported summits over halfway from the map's median
+    to its top, which a valley at least one band (0.05) deep parts from any higher one."""
     heights = drawn.supported_values
     is_summit = heights == ndimage.maximum_filter(heights, 3)
-    is_summit &= (heights >= _LOWEST_PEAK * heights.max()) & (heights > 0)
+    is_summit &= (heights >= (np.median(drawn.values) + heights.max()) / 2) | (
+        heights == heights.max()
+    )
+    is_summit &= heights > 0
     summits = np.argwhere(is_summit)[np.argsort(-heights[is_summit], kind="stable")]
     peaks: list[NDArray[np.int64]] = []
     while len(summits) and len(peaks) < MAX_PEAKS:

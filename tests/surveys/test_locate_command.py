@@ -1,0 +1,107 @@
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.path import Path as Outline
+from PIL import Image
+
+from radsearch_env import read_survey
+from radsearch_env.localization.geography import Projection
+from radsearch_env.localization.result import Result
+
+SITE = Projection(37.42, 141.03)
+TRUTH_M = np.array([(11.0, 8.0), (29.0, 19.0)])
+ODD_TITLE = "[red]$\\dose$ <b>"
+
+
+@pytest.fixture
+def example(example_data):
+    return example_data / "survey.csv"
+
+
+@pytest.fixture
+def geographic(example, tmp_path):
+    survey, path = read_survey(example), tmp_path / "geographic.csv"
+    rows = np.column_stack([SITE.to_degrees(survey.positions_m), survey.rates])
+    np.savetxt(path, rows, delimiter=",", header=f"lat,lon,{ODD_TITLE}")
+    return path
+
+
+def test_table_and_picture(radsearch, example, tmp_path):
+    run = radsearch("locate", example, "--plot", tmp_path / "map.png")
+    assert run.status == 0
+    lines = run.out.splitlines()
+    assert lines[0] == "2 sources in 140 readings (fit)"
+    assert "Law: inverse square" in lines
+    cells = [line.split() for line in lines[3:5]]
+    np.testing.assert_allclose([(float(row[1]), float(row[4])) for row in cells], TRUTH_M, atol=0.4)
+    assert Image.open(tmp_path / "map.png").width > 1000
+
+
+def test_json_is_alone_repeatable_and_strongest_first(radsearch, example):
+    run = radsearch("locate", example, "--json")
+    sources = json.loads(run.out)["sources"]
+    np.testing.assert_allclose([source["position"] for source in sources], TRUTH_M, atol=0.4)
+    np.testing.assert_allclose([source["strength"] for source in sources], [1500, 600], rtol=0.1)
+    assert radsearch("locate", example, "--json").out == run.out
+
+
+def test_degrees_in_json_and_geojson(radsearch, geographic, tmp_path):
+    path = tmp_path / "found.geojson"
+    run = radsearch("locate", geographic, "--value", ODD_TITLE, "--json", "--geojson", path)
+    degrees = np.array([source["position"] for source in json.loads(run.out)["sources"]])
+    np.testing.assert_allclose(SITE.to_metres(degrees), TRUTH_M, atol=0.4)
+    shapes = [
+        feature["geometry"]["coordinates"] for feature in json.loads(path.read_text())["features"]
+    ]
+    points, regions = shapes[:2], shapes[2:]
+    np.testing.assert_array_equal(points, degrees[:, ::-1])
+    for point, (ring,) in zip(points, regions, strict=True):
+        assert ring[0] == ring[-1] and Outline(ring).contains_point(point)
+
+
+def test_a_map_as_svg_and_geojson_keeps_the_users_text(radsearch, geographic, tmp_path):
+    outputs = ["--plot", tmp_path / "map.svg", "--geojson", tmp_path / "map.geojson"]
+    options = ["--value", ODD_TITLE, "--method", "twc-ppa", "--size", 80]
+    assert radsearch("locate", geographic, *options, *outputs).status == 0
+    assert not ElementTree.parse(tmp_path / "map.svg").findall(".//{*}b")
+    features = json.loads((tmp_path / "map.geojson").read_text())["features"]
+    by_kind = {feature["properties"]["kind"]: feature["geometry"] for feature in features}
+    top_zone = Outline(by_kind["zone"]["coordinates"][0][0])
+    assert top_zone.contains_point(by_kind["map peak"]["coordinates"])
+
+
+def test_ellipses_hold_95_percent():
+    covariance = np.array([[4.0, 1.5], [1.5, 1.0]])
+    result = Result("test", np.array([[3.0, 4.0]]), np.ones(1), "", covariance[None])
+    draws = np.random.default_rng(0).multivariate_normal((3, 4), covariance, 20_000)
+    inside = Outline(result.ellipses_m()[0]).contains_points(draws)
+    assert inside.mean() == pytest.approx(0.95, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--method", "magic"], "unknown method 'magic'"),
+        (["--method", "geo-em-ml"], "needs a scene"),
+        (["--method", "fit", "--scene", "default"], "takes no scene"),
+        (["--method", "twc-lc", "--law", "linear"], "'law'"),
+        (["--method", "twc-mlp", "--recall", "median"], "unknown recall"),
+        (["--max-sources", "0"], "max_sources"),
+        (["--seed", "-1"], "seed"),
+        (["--value", "dose"], "no column is called 'dose'"),
+        (["--plot", "map.csv"], "must end in .png"),
+        (["--plot", "absent/map.png"], "no folder"),
+        (["--geojson", "out.geojson"], "lat and lon"),
+    ],
+)
+def test_bad_options(radsearch, example, options, cause):
+    run = radsearch("locate", example, *options)
+    assert (run.status, run.out) == (2, "")
+    assert cause in run.err and run.err.count("\n") == 1
+
+
+def test_a_missing_file(radsearch, tmp_path):
+    run = radsearch("locate", tmp_path / "absent.csv")
+    assert run.status == 2 and "absent.csv" in run.err
