@@ -10,9 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import pipe_cases
-from benchmarks.pipe_cases import Setup, mean_of, print_header, print_row
+from benchmarks.markdown import print_markdown
+from benchmarks.pipe_cases import Setup, means_text
 from radsearch_env import PipeScene, read_survey
 
+HEADER = (
+    "Case",
+    "Cases",
+    "Success (95% interval)",
+    "Position error, mm / from the truth",
+    "Strength error / from the truth",
+    "95% intervals cover",
+    "Seconds, median / 95th percentile",
+)
 SETUPS = {
     "Six sources, 1:2": Setup(),
     "The same, ball detector": Setup(detector="ball"),
@@ -49,27 +59,40 @@ def mesh_outcomes(cases, seed):
         yield pipe_cases.solve_and_score(meshed, survey, truth)
 
 
-def print_outcomes(name, outcomes):
-    errors = "{:.2f} / {:.2f}".format(
-        *(mean_of(outcomes, key) for key in ("errors_mm", "ideal_errors_mm"))
-    )
-    strengths = [
-        100 * mean_of(outcomes, key) for key in ("strength_errors", "ideal_strength_errors")
-    ]
+def table_row(name, outcomes):
     covered = [hit for outcome in outcomes for source in outcome["is_covered"] for hit in source]
-    print_row(
+    seconds = np.quantile([outcome["seconds"] for outcome in outcomes], [0.5, 0.95])
+    return (
         name,
         f"{len(outcomes):,}",
         pipe_cases.success_text(outcomes),
-        errors,
-        "{:.2f} / {:.2f}".format(*strengths),
+        means_text(outcomes, "{:.2f} / {:.2f}", "errors_mm", "ideal_errors_mm"),
+        means_text(outcomes, "{:.2%} / {:.2%}", "strength_errors", "ideal_strength_errors"),
         f"{np.mean(covered):.1%}" if covered else "–",
-        "{:.2f} / {:.2f}".format(*np.quantile([each["seconds"] for each in outcomes], [0.5, 0.95])),
+        "{:.2f} / {:.2f}".format(*seconds),
     )
 
 
-def peak_memory():
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:,.0f} MB"
+def table_rows(arguments, memory_mb):
+    """Notes the process's peak memory so far in `memory_mb` after each kind of scene."""
+
+    def note_memory(name):
+        memory_mb[name] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+
+    for name, setup in SETUPS.items():
+        yield table_row(name, pipe_cases.run_setups([setup], arguments.cases, arguments)[0])
+    if data := os.environ.get("RADSEARCH_REFERENCE_DATA"):
+        yield table_row("Geant4 counts", list(geant4_outcomes(Path(data) / "pipes/geant4")))
+    note_memory("The default scene")
+    if arguments.mesh_cases and find_spec("manifold3d"):
+        outcomes = list(mesh_outcomes(arguments.mesh_cases, arguments.seed))
+        yield table_row("Six sources, from a mesh", outcomes)
+        note_memory("The mesh")
+    if arguments.large_cases:
+        large = Setup(walk=0, scale=10, sources=60)
+        outcomes = pipe_cases.run_setups([large], arguments.large_cases, arguments)[0]
+        yield table_row("100 m of pipe, 1,640 sites, 60 sources", outcomes)
+        note_memory("100 m of pipe")
 
 
 def main(argv=()):
@@ -78,32 +101,10 @@ def main(argv=()):
     parser.add_argument("--large-cases", type=int, default=1)
     arguments = parser.parse_args(argv)
 
-    print_header(
-        "Case",
-        "Cases",
-        "Success (95% interval)",
-        "Position error, mm / from the truth",
-        "Strength error, % / from the truth",
-        "95% intervals cover",
-        "Seconds, median / 95th percentile",
-    )
-    for name, setup in SETUPS.items():
-        print_outcomes(name, pipe_cases.run_setups([setup], arguments.cases, arguments)[0])
-    if data := os.environ.get("RADSEARCH_REFERENCE_DATA"):
-        print_outcomes("Geant4 counts", list(geant4_outcomes(Path(data) / "pipes/geant4")))
-    memory = {"the default scene": peak_memory()}
-    if arguments.mesh_cases and find_spec("manifold3d"):
-        print_outcomes(
-            "Six sources, from a mesh", list(mesh_outcomes(arguments.mesh_cases, arguments.seed))
-        )
-        memory["the mesh"] = peak_memory()
-    if arguments.large_cases:
-        large = Setup(walk=0, scale=10, sources=60)
-        outcomes = pipe_cases.run_setups([large], arguments.large_cases, arguments)[0]
-        print_outcomes("100 m of pipe, 1,640 sites, 60 sources", outcomes)
-        memory["100 m of pipe"] = peak_memory()
+    memory_mb = {}
+    print_markdown("Geo-EM-ML", HEADER, table_rows(arguments, memory_mb))
     if arguments.jobs == 1:
-        print("\nPeak memory:", "; ".join(f"{size} after {name}" for name, size in memory.items()))
+        print_markdown("Memory", ("After", "Peak, MB"), memory_mb.items())
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """The Geo-EM-ML paper's parameter studies and ablations, for both methods."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from benchmarks import pipe_cases
-from benchmarks.pipe_cases import Setup, mean_of, print_header, print_row
+from benchmarks.markdown import print_markdown
+from benchmarks.pipe_cases import Setup, mean_of, means_text
 from radsearch_env.localization.geo_em_ml.settings import ABLATIONS
 
 METHODS = ("geo-em-ml", "geo-em-ml-paper")
@@ -44,8 +46,9 @@ def draw(results, path):
     """`results` is keyed by study, then row, then method."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(16, 3.2 * 2 * -(-len(results) // 5)), layout="constrained")
-    panels = np.ravel(figure.subfigures(-(-len(results) // 5), 5))
+    lines = math.ceil(len(results) / 5)
+    figure = Figure(figsize=(16, 5.5 * lines), layout="constrained")
+    panels = np.ravel(figure.subfigures(lines, 5))
     for panel, (study, rows) in zip(panels, results.items(), strict=False):
         success, position, strength = panel.subplots(3, sharex=True, height_ratios=(2, 1, 1))
         for shift, method in zip((-0.08, 0.08), METHODS, strict=True):
@@ -63,33 +66,31 @@ def draw(results, path):
     figure.savefig(path, dpi=80)
 
 
+def run_study(study, arguments):
+    """The outcomes, by row and then by method."""
+    rows = STUDIES[study]
+    setups = [for_method(setup, method) for setup in rows.values() for method in METHODS]
+    outcomes = iter(pipe_cases.run_setups(setups, arguments.cases, arguments))
+    return {name: {method: next(outcomes) for method in METHODS} for name in rows}
+
+
+def cells(row):
+    for outcomes in row.values():
+        yield pipe_cases.success_text(outcomes, decimals=0)
+        yield means_text(outcomes, "{:.1f} mm, {:.1%}", "errors_mm", "strength_errors")
+
+
 def main(argv=()):
     parser = pipe_cases.make_parser(__doc__, cases=5)
     parser.add_argument("--study", action="append", choices=STUDIES, help="(default: all)")
     arguments = parser.parse_args(argv)
 
-    print_header(
-        "Study",
-        "Setting",
-        *(f"`{method}`: {what}" for method in METHODS for what in ("success", "errors")),
-    )
-    results = {}
-    for study in arguments.study or STUDIES:
-        setups = [
-            for_method(setup, method) for setup in STUDIES[study].values() for method in METHODS
-        ]
-        outcomes = iter(pipe_cases.run_setups(setups, arguments.cases, arguments))
-        results[study] = {
-            name: {method: next(outcomes) for method in METHODS} for name in STUDIES[study]
-        }
-        for name, row in results[study].items():
-            cells = []
-            for each in row.values():
-                errors = (
-                    f"{mean_of(each, 'errors_mm'):.1f} mm, {mean_of(each, 'strength_errors'):.1%}"
-                )
-                cells += [pipe_cases.success_text(each, decimals=0), errors]
-            print_row(study, name, *cells)
+    results = {study: run_study(study, arguments) for study in arguments.study or STUDIES}
+    titles = [f"`{method}`: {what}" for method in METHODS for what in ("success", "errors")]
+    table = [
+        (study, name, *cells(row)) for study, rows in results.items() for name, row in rows.items()
+    ]
+    print_markdown("The paper's studies", ("Study", "Setting", *titles), table)
     if arguments.out:
         draw(results, arguments.out / "geo-em-ml-studies.png")
 

@@ -134,14 +134,9 @@ def mean_of(outcomes, key):
     return np.mean(values) if values else np.nan
 
 
-def print_row(*cells):
-    shown = ("–" if cell.startswith("nan") else cell for cell in cells)
-    print(f"| {' | '.join(shown)} |", flush=True)
-
-
-def print_header(*titles):
-    print_row(*titles)
-    print("|" + "---|" * len(titles))
+def means_text(outcomes, template, *keys):
+    means = [mean_of(outcomes, key) for key in keys]
+    return "–" if np.isnan(means).any() else template.format(*means)
 
 
 @cache

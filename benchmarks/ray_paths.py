@@ -1,29 +1,17 @@
 """Ray paths a second through the default scene, beside Open3D's `list_intersections`."""
 
 import tempfile
-import time
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.pipe_cases import print_header, print_row
+from benchmarks.grid_speed import best_rate
+from benchmarks.markdown import print_markdown
 from radsearch_env import PipeScene
 from radsearch_env.physics.sites import default_sites
 
 SOURCES = 1_000
-REPEATS = 5
-
-
-def best_seconds(run):
-    """Processor time, so a library that uses several threads is charged for them all."""
-    run()
-    seconds = []
-    for _ in range(REPEATS):
-        began = time.process_time()
-        run()
-        seconds.append(time.process_time() - began)
-    return min(seconds)
 
 
 def open3d_run(mesh, sources_m, sites_m):
@@ -55,10 +43,10 @@ def main():
         if find_spec("open3d"):
             runs["Open3D `list_intersections`, that mesh"] = open3d_run(mesh, sources_m, sites_m)
 
-    rates = {name: SOURCES * len(sites_m) / best_seconds(run) for name, run in runs.items()}
-    print_header("Ray paths", "Million rays a second", "Exact pipes are faster by")
-    for name, rate in rates.items():
-        print_row(name, f"{rate / 1e6:.1f}", f"{rates['Exact pipes'] / rate:.1f}×")
+    rates = {name: best_rate(run, SOURCES * len(sites_m)) for name, run in runs.items()}
+    exact = rates["Exact pipes"]
+    rows = [(name, f"{rate / 1e6:.1f}", f"{exact / rate:.1f}×") for name, rate in rates.items()]
+    print_markdown("Ray paths", ("Walls", "Million rays a second", "Exact pipes' lead"), rows)
     if len(rates) < 4:
         print("\nInstall manifold3d and open3d for the other rows.")
 

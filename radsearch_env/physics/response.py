@@ -68,9 +68,8 @@ class Response:
         if self.rays == 1:
             return responses, slopes
         by_ray = self.rays, len(self.sites_m)
-        return responses.reshape(-1, *by_ray).sum(axis=1), slopes.reshape(-1, 3, *by_ray).sum(
-            axis=2
-        )
+        responses, slopes = responses.reshape(-1, *by_ray), slopes.reshape(-1, 3, *by_ray)
+        return responses.sum(axis=1), slopes.sum(axis=2)
 
 
 def _ball_points(count: int) -> Array:

@@ -12,8 +12,8 @@ from radsearch_env.localization.geo_em_ml.problem import Solution
 _SURE_SPREAD = 0.17
 """Of the distance from a source to its nearest site."""
 _SURE_READINGS_A_SOURCE = 20
-_AGREEMENT = 3.0
-_PLAUSIBLE = 6.0
+# How far above the best run's cost another may be, to confirm it and to be pooled with it.
+_AGREEMENT, _PLAUSIBLE = 3.0, 6.0
 
 
 def best_of_runs(run: Callable[[], Solution], most: int) -> Solution:

@@ -12,9 +12,9 @@ from radsearch_env.localization.geo_em_ml.settings import Settings
 
 _MAX_ROUNDS = 3
 _MAX_SWEEPS = 10
-_MAX_SAMPLING_WORK = 5_000_000
-_NEW_MINIMUM = 6.0
-_WORTH_A_TRY = 10.0
+_MAX_SAMPLING_RAYS = 5_000_000  # In each chain.
+_NEW_MINIMUM = 6.0  # A gain in cost, by sampling, that calls for another search.
+_WORTH_A_TRY = 10.0  # How much worse the other detector model may fit at first.
 
 
 def refine(
@@ -34,10 +34,8 @@ def refine(
         problem, estimate = search.problem, search.estimate
         if not len(estimate):
             return search.solution
-        affordable = _MAX_SAMPLING_WORK // (
-            len(estimate) * len(estimate.expected) * problem.response.rays
-        )
-        steps = min(settings.sampling_steps, max(affordable, 100))
+        rays_a_step = len(estimate) * len(estimate.expected) * problem.response.rays
+        steps = min(settings.sampling_steps, max(_MAX_SAMPLING_RAYS // rays_a_step, 100))
         posterior = sample_posterior(problem, estimate, steps, rng)
         draws, best = posterior.draws, problem.fit(posterior.best, estimate.background_cps)
         gain = search.cost - problem.cost(best)

@@ -18,16 +18,21 @@ from radsearch_env.localization.likelihood import Array
 Indices = NDArray[np.int64]
 
 _NONE = np.empty(0, np.int64)
-_NEIGHBOURS = 5
-_REACH_M = 0.3
+_NEIGHBOURS = 5  # Refitted along with a move; farther sources are held.
+_REACH_M = 0.3  # Of one move.
+_CLOUD_M, _CLOUD_SIZE = 0.025, 40  # Places tried close to a source, besides the samples.
 _ZOOMS_M = (0.016, 0.007, 0.003)
-_PARENTS, _CHILDREN = 5, 12
-_WORTH_A_SWEEP = 2.0
-_PAIRED = 120
+_PARENTS, _CHILDREN = 5, 12  # At each zoom: places kept, and places scattered around each.
+_PAIRED = 120  # Samples among which the best pair is sought.
+# In units of cost:
+_WORTH_A_FIT = 10  # How much worse a screened place may look, since fitting improves it.
 _NEAR_MISS = 60
+_WORTH_A_SWEEP = 2
 
 
 class Search:
+    """Holds the best estimate so far. `effort` multiplies the places that a move tries."""
+
     def __init__(
         self, problem: Problem, estimate: Estimate, samples: Samples, rng: np.random.Generator
     ) -> None:
@@ -48,8 +53,7 @@ class Search:
         while self._add(effort):
             pass
         for position_m in self.estimate.positions_m:
-            if len(self.estimate):
-                self._move_or_drop(position_m, effort)
+            self._move_or_drop(position_m, effort)
         self.estimate = self.problem.refit(self.estimate)
         return self.cost < before - _WORTH_A_SWEEP
 
@@ -110,7 +114,10 @@ class Search:
         return gain > SOURCE_COST / 2 and self._attempt(neighbours, _NONE, source)
 
     def _move_or_drop(self, position_m: Array, effort: int) -> None:
+        """Drop the source nearest to a position if it is not needed; else seek a better place."""
         estimate = self.estimate
+        if not len(estimate):
+            return
         moved, neighbours = np.split(estimate.nearest(position_m, 1 + _NEIGHBOURS), [1])
         screen = Screen(self.problem, estimate, neighbours, moved)
         gain_now = screen(estimate.responses[moved])[0][0]
@@ -118,11 +125,11 @@ class Search:
             return
         here_m = estimate.positions_m[moved]
         is_near = np.square(self.samples.positions_m - here_m).sum(axis=1) < _REACH_M**2
-        cloud_m = self._scatter(here_m, 0.025, 40 * effort)
+        cloud_m = self._scatter(here_m, _CLOUD_M, _CLOUD_SIZE * effort)
         places_m = np.vstack([self.samples.positions_m[is_near], cloud_m])
         responses = np.vstack([self.samples.responses[is_near], self.problem.response(cloud_m)])
         source, gain = self._zoom(screen, places_m, screen(responses)[0], effort, here_m[0])
-        if gain > gain_now - 10 * effort:
+        if gain > gain_now - _WORTH_A_FIT * effort:
             self._attempt(neighbours, moved, source)
 
     def _zoom(
