@@ -35,11 +35,12 @@ def settings_from(arguments: Namespace) -> dict[str, Any]:
     return settings
 
 
-def add_worker_arguments(parser: ArgumentParser) -> None:
+def add_worker_arguments(parser: ArgumentParser, with_journal: bool = True) -> None:
     add = parser.add_argument_group("scaling out").add_argument
     add("--jobs", type=int, metavar="N", help="processes to use (default: 1, or all of a cluster)")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
-    add("--journal", type=Path, metavar="DIR", help="keep finished work here, so a rerun resumes")
+    if with_journal:
+        add("--journal", type=Path, metavar="DIR", help="keep finished work here, to resume from")
 
 
 def workers_from(arguments: Namespace) -> Workers:

@@ -1,13 +1,28 @@
-"""Running independent tasks here, on several cores or on a Ray cluster, and resuming them."""
+"""Running independent tasks here, on several cores or on a Ray cluster, and resuming them.
+
+The commands build their --help from this module, so it imports what is slow only when it runs.
+"""
 
 import json
+import logging
+import socket
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from radsearch_env.errors import check_integer
+from radsearch_env.errors import InputError, check_integer
 from radsearch_env.files import write_atomically
+
+Function = Callable[[Any], Any]
+Submit = Callable[[Function, Any], Future]
+
+_ATTEMPTS = 3
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 
 
 @dataclass(frozen=True)
@@ -23,38 +38,96 @@ class Workers:
 
     def __post_init__(self) -> None:
         if self.jobs is not None:
-            check_integer("jobs", self.jobs, 1)
+            check_integer("jobs", self.jobs, 1, 4096)
 
-    def map(self, function: Callable[[Any], Any], tasks: Sequence[Any], label: str) -> list[Any]:
-        """Return `function(task)` for each task, in order. Results must be plain JSON values."""
-        # Imported here because commands build their --help from this module.
+    def map(self, function: Function, tasks: Sequence[Any], label: str) -> list[Any]:
+        """Return `function(task)` for each task, in order. Results must be plain JSON values.
+
+        The task of a worker that gets killed is run again.
+        """
         from radsearch_env.progress import with_progress
 
-        entries = [self._entry(function, task) for task in tasks]
-        results = {
-            index: json.loads(entry.read_bytes())
-            for index, entry in enumerate(entries)
-            if entry and entry.exists()
-        }
+        entries = self._journal_entries(function, tasks)
+        results = {index: _read(entry) for index, entry in entries.items() if entry.exists()}
         pending = {index: task for index, task in enumerate(tasks) if index not in results}
         for index, result in with_progress(self._run(function, pending), label, len(pending)):
             results[index] = result
-            if entry := entries[index]:
-                entry.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(entry, json.dumps(result).encode())
+            if index in entries:
+                write_atomically(entries[index], json.dumps(result).encode())
         return [results[index] for index in range(len(tasks))]
 
-    def _entry(self, function: Callable[[Any], Any], task: Any) -> Path | None:
+    def _journal_entries(self, function: Function, tasks: Sequence[Any]) -> dict[int, Path]:
+        if self.journal is None:
+            return {}
         import joblib
 
-        return self.journal / f"{joblib.hash((function, task))}.json" if self.journal else None
+        folder = Path(self.journal)
+        folder.mkdir(parents=True, exist_ok=True)
+        names = (joblib.hash((function, task)) for task in tasks)
+        return {index: folder / f"{name}.json" for index, name in enumerate(names)}
 
-    def _run(self, function: Callable[[Any], Any], tasks: dict[int, Any]) -> Iterator[Any]:
-        import joblib
+    def _run(self, function: Function, tasks: dict[int, Any]) -> Iterator[tuple[int, Any]]:
+        if self.ray:
+            return _spread(_ray_submitter(self.ray), function, tasks, self.jobs or len(tasks))
+        if (jobs := min(self.jobs or 1, len(tasks))) > 1:
+            return _spread(partial(_submit_locally, jobs), function, tasks, jobs)
+        return ((index, function(task)) for index, task in tasks.items())
 
-        calls = (joblib.delayed(_numbered)(function, *item) for item in tasks.items())
-        return joblib.Parallel(self.jobs, return_as="generator_unordered")(calls)
+
+def _read(entry: Path) -> Any:
+    try:
+        return json.loads(entry.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{entry} is damaged; delete it to redo that task ({error})") from error
 
 
-def _numbered(function: Callable[[Any], Any], index: int, task: Any) -> tuple[int, Any]:
-    return index, function(task)
+def _spread(
+    submit: Submit, function: Function, tasks: dict[int, Any], at_once: int
+) -> Iterator[tuple[int, Any]]:
+    queue = deque((index, 1) for index in tasks)
+    running: dict[Future, tuple[int, int]] = {}
+    while queue or running:
+        while queue and len(running) < at_once:
+            index, attempt = queue.popleft()
+            running[submit(function, tasks[index])] = index, attempt
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            index, attempt = running.pop(future)
+            if isinstance(future.exception(), BrokenExecutor) and attempt < _ATTEMPTS:
+                queue.append((index, attempt + 1))
+            elif isinstance(result := future.result(), InputError):
+                raise result
+            else:
+                yield index, result
+
+
+def _call(function: Function, task: Any) -> Any:
+    # Bad input comes back as a value, because Ray would bury its message in a traceback.
+    try:
+        return function(task)
+    except InputError as error:
+        return error
+
+
+def _submit_locally(jobs: int, function: Function, task: Any) -> Future:
+    from joblib.externals.loky import get_reusable_executor
+
+    return get_reusable_executor(jobs, env=_ONE_THREAD).submit(_call, function, task)
+
+
+def _ray_submitter(address: str) -> Submit:
+    try:
+        import ray
+    except ImportError:
+        raise InputError("a Ray cluster needs the `ray` extra: pip install '.[ray]'") from None
+    try:
+        if address != "auto":
+            # Ray itself would retry an address that nobody answers for many minutes.
+            parts = urlsplit(address if "//" in address else f"//{address}")
+            socket.create_connection((parts.hostname, parts.port or 6379), timeout=5).close()
+        ray.init(
+            address, ignore_reinit_error=True, log_to_driver=False, logging_level=logging.ERROR
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"can't reach a Ray cluster at {address!r}: {error}") from error
+    call: Any = ray.remote(max_retries=_ATTEMPTS - 1)(_call)
+    return lambda function, task: call.remote(function, task).future()

@@ -9,7 +9,8 @@ from dataclasses import asdict, replace
 from radsearch_env.command_line import add_settings_arguments, settings_from
 from radsearch_env.errors import InputError, exit_on_bad_input
 from training.double_dqn.config import PRESETS, TUNABLE, DqnConfig
-from training.options import add_run_arguments, run_options
+from training.options import RunOptions, add_run_arguments, run_options
+from training.seeds import launch
 
 
 def _parser() -> ArgumentParser:
@@ -28,7 +29,10 @@ def _parser() -> ArgumentParser:
 
 def main(argv: Sequence[str]) -> None:
     arguments = _parser().parse_args(argv)
-    options = run_options(arguments, "dqn", argv)
+    launch(_train, arguments, run_options(arguments, "dqn", argv))
+
+
+def _train(arguments: Namespace, options: RunOptions) -> None:
     config = _config(PRESETS[arguments.preset or "best"], arguments)
 
     from training.double_dqn.loop import train
@@ -38,7 +42,6 @@ def main(argv: Sequence[str]) -> None:
         config = DqnConfig(**saved_config(options.folder, "dqn"))
         _check_unchanged(config, arguments)
     train(config, options)
-    print(f"Saved. Score it with: radsearch evaluate --agent {options.folder}")
 
 
 def _config(base: DqnConfig, arguments: Namespace) -> DqnConfig:

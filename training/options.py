@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from radsearch_env.command_line import add_worker_arguments
 from radsearch_env.errors import InputError, check_integer, check_number
 
 
@@ -46,6 +47,8 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     add("--resume", action="store_true", help="carry on; --minutes or --steps then count from here")
     add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     add("--threads", type=int, default=1, help="torch threads (default: 1)")
+    add("--seeds", type=int, nargs="+", metavar="SEED", help="train a run for each, in DIR/seed-N")
+    add_worker_arguments(parser, with_journal=False)
 
 
 def run_options(arguments: Namespace, agent: str, argv: Sequence[str]) -> RunOptions:

@@ -112,6 +112,10 @@ def saved_config(folder: Path, agent: str) -> dict[str, Any]:
     return _read_state(folder, agent)[1].config
 
 
+def is_finished(folder: Path) -> bool:
+    return Ledger(**read_tensors(folder / RESUME_STATE)[1]).share_done >= 1
+
+
 @contextmanager
 def open_run(
     options: RunOptions, agent: str, config: dict[str, Any], default_budget: Budget
@@ -120,7 +124,7 @@ def open_run(
     folder = options.folder
     with ExitStack() as stack:
         if not options.resume:
-            _check_is_free(folder)
+            check_is_free(folder)
             folder.mkdir(parents=True, exist_ok=True)
         try:
             stack.enter_context(FileLock(folder / _LOCK, timeout=0))
@@ -147,8 +151,8 @@ def open_run(
         raise KeyboardInterrupt
 
 
-def _check_is_free(folder: Path) -> None:
-    if (folder / RESUME_STATE).exists():
+def check_is_free(folder: Path) -> None:
+    if (folder / RESUME_STATE).exists() or any(folder.glob(f"seed-*/{RESUME_STATE}")):
         raise InputError(f"{folder} already holds a run; add --resume, or choose another --out")
     if folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise InputError(f"{folder} is not empty; choose another --out")

@@ -11,7 +11,7 @@ from radsearch_env.command_line import add_worker_arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    choices.add_search_arguments(parser, "bayes")
+    choices.add_search_arguments(parser, "dqn")
     add = parser.add_argument
     add("--episodes", type=int, default=300, help="default: %(default)s")
     add(
