@@ -1,0 +1,28 @@
+"""Stable-baselines3's PPO on the maps, with the fast VecEnv and the CNN. Argument: steps."""
+
+import sys
+
+import torch
+from stable_baselines3 import PPO
+
+from radsearch_env import evaluate
+from radsearch_env.sb3 import GridCnn, GridVecEnv
+
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 300_000
+torch.set_num_threads(1)
+
+model = PPO(
+    "CnnPolicy",
+    GridVecEnv("RadSearch/Grid-v0", n_envs=32, wrong_stop_penalty=5),
+    policy_kwargs={"features_extractor_class": GridCnn},
+    n_steps=64,
+    batch_size=256,
+    n_epochs=4,
+    gamma=0.9,
+    learning_rate=1e-3,
+    seed=0,
+)
+model.learn(steps)
+
+report = evaluate(model, suite="random-wall", episodes=200)
+print(f"success {report.success_rate:.1%} in {report.moves_mean:.1f} moves")
