@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radsearch_env.localization.fitting import Descent, covariance, descend
-from radsearch_env.localization.free_space.laws import LINEAR_EQUAL
 from radsearch_env.localization.free_space.model import Model
 from radsearch_env.localization.free_space.noise import Noise, value_noises
 
@@ -62,13 +61,13 @@ class Fit:
 
 def _odds_against(model: Model) -> float:
     """−2 ln(prior probability). Laplace's approximation sees only the summit that was climbed, so
-    these also pay for the many places where a source could have matched the noise."""
+    these also pay for the many places where a source could have matched the noise. The
+    constants were set by simulation, to keep false alarms rare from 10 readings to thousands."""
     law = model.law
     if not model.count:
         return 0.0
     if model.is_linear:
-        return 2.0 + model.count + 2 * (law is not LINEAR_EQUAL)
-    # Set by simulation, to keep false alarms near 1% from 20 readings to thousands.
+        return 4.0 + model.count + 2 * (not law.has_equal_strengths)
     each = max(3 * math.log(len(model.sites)) - 7.8, 1.0)
     return 3 + model.count * each + 2 * bool(law.shape_prior) + width_odds(model)
 

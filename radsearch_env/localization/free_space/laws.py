@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
+_EQUAL = 1e-3
 AIR_PER_M = 0.008
 """Typical of gamma rays from a few hundred keV up. Each survey's own is fitted around it."""
 
@@ -21,8 +22,14 @@ class Law:
     """Whether each source has a fitted stand-off: its distance from the plane of a flat survey."""
     strength_spread: float = 2.0
     """The prior standard deviation of ln(strength) among one survey's sources."""
+    has_background: bool = True
+    """If not, the background is held near zero."""
     shape_prior: tuple[float, float] | None = None
     """The mean and standard deviation of the law's own parameter, if it has one."""
+
+    @property
+    def has_equal_strengths(self) -> bool:
+        return self.strength_spread == _EQUAL
 
     def response(
         self, squared_m2: Array, widths_m2: Array, shape: float, diagonal_m: float
@@ -91,12 +98,13 @@ THROUGH_AIR = ThroughAir(
 )
 POWER = Power("power", _AT_1_M, shape_prior=(2.0, 0.7))
 POWER_STANDING_OFF = replace(POWER, has_width=True)
-LINEAR_EQUAL = Linear("linear", _ACROSS, strength_spread=1e-3)
+LINEAR_EQUAL = Linear("linear", _ACROSS, strength_spread=_EQUAL)
+LINEAR_BARE = replace(LINEAR_EQUAL, has_background=False)  # TWC Sigma's Eq. 20 as it stands
 LINEAR = Linear("linear", _ACROSS, strength_spread=0.7)
 PATCH = Patch("patch", "{}", has_width=True)
 
 LAWS = {
     "inverse-square": (INVERSE_SQUARE, STANDING_OFF, THROUGH_AIR),
-    "linear": (LINEAR_EQUAL, LINEAR),
+    "linear": (LINEAR_BARE, LINEAR_EQUAL, LINEAR),
     "power": (POWER, POWER_STANDING_OFF),
 }

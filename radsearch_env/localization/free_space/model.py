@@ -14,6 +14,7 @@ Number = TypeVar("Number", bound=np.generic)
 STRENGTH, WIDTH = -1, -2
 _LEVEL_LOG_SD = 2.0
 _LINEAR_LEVEL_LOG_SD = 0.7
+_BARE_BACKGROUND_SD = 0.03  # of the mean reading: the diagonal is known only roughly
 _WIDTH_LOG_SD = 1.5
 _WIDTH_SPREAD = 0.1  # the detector's height is much the same above every source
 
@@ -106,6 +107,9 @@ class Model:
         # against another needs the width of their priors too.
         widths = self._pull.copy()
         widths[0, 0] = 0.1 / (abs(sites.mean_rate) + (not sites.is_counts))
+        if self.count and not law.has_background:
+            share = _BARE_BACKGROUND_SD + 1 / len(sites)
+            self._pull[0, 0] = widths[0, 0] = 1 / (share * (abs(sites.mean_rate) + sites.rate_sd))
         if self.is_linear:
             # One straight slope across the survey is a few standard deviations of the readings.
             self.sources(self._usual)[:, STRENGTH] = np.log(5 * sites.rate_sd)

@@ -28,6 +28,7 @@ class Sites:
     radius_m: float
     """The root-mean-square distance from the centre."""
     diagonal_m: float
+    """Of the area surveyed, which scattered readings fall a little short of."""
 
     @classmethod
     def pooled(cls, survey: Survey, dimensions: int) -> "Sites":
@@ -49,7 +50,7 @@ class Sites:
             unit,
             centre_m,
             radius_m=float(np.sqrt(places.var(axis=0).sum())),
-            diagonal_m=float(np.linalg.norm(np.ptp(places, axis=0))),
+            diagonal_m=float(np.linalg.norm(np.ptp(places, axis=0))) * (1 + 2 / (len(places) - 1)),
         )
 
     def __len__(self) -> int:

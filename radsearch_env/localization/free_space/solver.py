@@ -44,7 +44,7 @@ def solve(survey: Survey, seed: int, law: str | None = None, max_sources: int = 
 
     # Some starts wander to where a law overflows. They lose to the others.
     with np.errstate(all="ignore"):
-        fits = search(sites, _laws(sites, law, is_level), max_sources, np.random.default_rng(seed))
+        fits = search(sites, _laws(sites, law), max_sources, np.random.default_rng(seed))
         verdict = judge(fits)
         if verdict.objection:
             return _map_instead(survey, verdict, max_sources)
@@ -53,7 +53,7 @@ def solve(survey: Survey, seed: int, law: str | None = None, max_sources: int = 
     return result
 
 
-def _laws(sites: Sites, name: str | None, is_level: bool) -> list[Law]:
+def _laws(sites: Sites, name: str | None) -> list[Law]:
     names = [name] if name else ["inverse-square"] if sites.is_counts else LAWS
     laws = [law for name in names for law in LAWS[name]]
     if sites.diagonal_m < _AIR_MATTERS_M and THROUGH_AIR in laws:
