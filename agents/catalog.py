@@ -11,14 +11,17 @@ from radsearch_env.evaluation.protocols import Agent, StoppingRule
 _CHECKPOINTS = Path(__file__).parents[1] / "checkpoints"
 
 # The class that loads a checkpoint, by the `agent` on its card.
-_TRAINED = {"dqn": "agents.grid.dqn:DqnAgent"}
-_SHIPPED = ("dqn", "dqn-paper", "dqn-reach")
+_TRAINED = {"dqn": "agents.grid.dqn:DqnAgent", "pipes": "agents.pipes.policy:PolicyAgent"}
+_SHIPPED = ("dqn", "dqn-paper", "dqn-reach", "pipes-policy")
 _UNTRAINED = {
     "bayes": "agents.grid.planners:BayesAgent",
     "infotaxis": "agents.grid.planners:InfotaxisAgent",
     "gradient": "agents.grid.baselines:GradientAgent",
     "sweep": "agents.grid.baselines:SweepAgent",
     "random": "agents.grid.baselines:RandomAgent",
+    "pipes-planner": "agents.pipes.planner:PlannerAgent",
+    "pipes-sweep": "agents.pipes.baselines:SweepAgent",
+    "pipes-random": "agents.pipes.baselines:RandomAgent",
 }
 _SB3 = {
     "sb3-a2c": "stable_baselines3:A2C",

@@ -8,8 +8,9 @@ from agents.catalog import AGENT_NAMES, RULE_NAMES, load_agent, load_rule
 from radsearch_env.command_line import add_settings_arguments, settings_from
 from radsearch_env.errors import InputError
 from radsearch_env.evaluation.protocols import Agent, StoppingRule
-from radsearch_env.evaluation.suites import SUITE_NAMES
+from radsearch_env.evaluation.suites import DEFAULT_SUITE, PIPES, SUITE_NAMES, usual_suite
 
+_PIPE_AGENT = "pipes-policy"
 _RULE_OPTIONS = ("confidence", "within", "tolerance", "threshold", "estimator")
 
 
@@ -19,9 +20,13 @@ def add_search_arguments(parser: ArgumentParser, default_agent: str) -> None:
         "--agent",
         default=default_agent,
         help=f"{', '.join(AGENT_NAMES)}, a run folder, module:factory or sb3-ppo:model.zip "
-        "(default: %(default)s)",
+        f"(default: {default_agent})",
     )
-    add("--suite", default="random-wall", help=f"{', '.join(SUITE_NAMES)} (default: %(default)s)")
+    add(
+        "--suite",
+        default=DEFAULT_SUITE,
+        help=f"{', '.join(SUITE_NAMES)} (default: {DEFAULT_SUITE})",
+    )
     add("--seed", type=int, default=0, help="which set of the suite's scenarios (default: 0)")
     add(
         "--min-intensity",
@@ -32,6 +37,15 @@ def add_search_arguments(parser: ArgumentParser, default_agent: str) -> None:
     add_settings_arguments(parser)
 
 
+def add_pipe_arguments(parser: ArgumentParser) -> None:
+    """With these, `chosen_play` settles whichever of the agent and the suite was left out."""
+    parser.set_defaults(agent=None, suite=None)
+    note = f"A pipe agent, or either option, implies --suite {PIPES}, which implies {_PIPE_AGENT}."
+    add = parser.add_argument_group("pipes", note).add_argument
+    add("--scene", metavar="SCENE.json", help="a file, 'default', or 'random' for each episode")
+    add("--max-measurements", type=int, metavar="K", help="the budget (default: every site)")
+
+
 def add_rule_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("stopping").add_argument
     add("--stop", default="agent", help=f"agent (default), {', '.join(RULE_NAMES)}, module:factory")
@@ -40,6 +54,22 @@ def add_rule_arguments(parser: ArgumentParser) -> None:
     add("--within", type=float, metavar="M", help="mle-bayes: how close the detector must come")
     add("--threshold", type=float, help="count-threshold: counts; fixed-moves: moves")
     add("--estimator", help="fixed-moves: hottest (default), likelihood, or a twc- method")
+
+
+def chosen_play(arguments: Namespace) -> tuple[Agent, dict[str, Any]]:
+    """The agent and the environment's settings. Fills in the names of the agent and the suite."""
+    given = {name: getattr(arguments, name) for name in ("scene", "max_measurements")}
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given:
+        if arguments.suite not in (None, PIPES):
+            raise InputError(f"--{name.replace('_', '-')} is only for --suite {PIPES}")
+        arguments.suite = PIPES
+    if arguments.agent is None:
+        arguments.agent = _PIPE_AGENT if arguments.suite == PIPES else "dqn"
+    agent = chosen_agent(arguments)
+    if arguments.suite is None:
+        arguments.suite = usual_suite(agent)
+    return agent, settings_from(arguments) | given
 
 
 def chosen_agent(arguments: Namespace) -> Agent:

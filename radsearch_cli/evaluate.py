@@ -5,16 +5,25 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from radsearch_cli import choices
-from radsearch_cli.plots import check_output_path
-from radsearch_env.command_line import add_worker_arguments, settings_from, workers_from
+from radsearch_cli.plots import check_output_path, check_picture_path, save_figure
+from radsearch_env.command_line import add_worker_arguments, workers_from
+from radsearch_env.errors import InputError
+from radsearch_env.evaluation.suites import PIPES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     choices.add_search_arguments(parser, "dqn")
-    parser.add_argument("--episodes", type=int, default=1000, help="default: %(default)s")
+    parser.add_argument("--episodes", type=int, help="default: 1000, or 200 of the pipes")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each episode")
+    parser.add_argument(
+        "--plot",
+        type=Path,
+        metavar="FILE.png",
+        help="pipes: also try three smaller budgets, and plot success against what they cost",
+    )
     choices.add_rule_arguments(parser)
+    choices.add_pipe_arguments(parser)
     add_worker_arguments(parser)
 
 
@@ -24,15 +33,20 @@ def run(arguments: Namespace) -> None:
 
     if arguments.csv:
         check_output_path(arguments.csv, (".csv",))
-    rule, agent = choices.chosen_rule(arguments), choices.chosen_agent(arguments)
+    rule, workers = choices.chosen_rule(arguments), workers_from(arguments)
+    agent, settings = choices.chosen_play(arguments)
+    if arguments.plot:
+        check_picture_path(arguments.plot)
+        if arguments.suite != PIPES:
+            raise InputError(f"--plot is only for --suite {PIPES}; see radsearch stopping --report")
     report = evaluate(
         agent,
         arguments.suite,
         arguments.episodes,
         arguments.seed,
         stop=rule,
-        settings=settings_from(arguments),
-        workers=workers_from(arguments),
+        settings=settings,
+        workers=workers,
     )
     if arguments.csv:
         report.write_csv(arguments.csv)
@@ -42,3 +56,9 @@ def run(arguments: Namespace) -> None:
     else:
         ending = "" if rule is None else f", stopped by {arguments.stop}"
         print_report(f"{arguments.agent} on {report.suite}{ending}", report)
+    if arguments.plot:
+        from radsearch_cli.plots.pipe_surveys import success_against_costs
+        from radsearch_env.evaluation.pipes import smaller_budgets
+
+        reports = [*smaller_budgets(agent, report, arguments.seed, settings, workers), report]
+        save_figure(success_against_costs({arguments.agent: reports}), arguments.plot)

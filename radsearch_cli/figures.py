@@ -12,6 +12,11 @@ from radsearch_env.evaluation.report import Report
 _LABELS = {
     "success_rate": "Success",
     "exact_cell_rate": "Success in the exact cell",
+    "found_rate": "Sources found",
+    "measurements_mean": "Measurements, mean",
+    "distance_mean_m": "Distance, mean (m)",
+    "time_mean_s": "Time, mean (s)",
+    "dose_mean_usv": "Dose, mean (µSv)",
     "moves_mean": "Moves, mean",
     "shortest_mean": "Shortest path, mean",
     "moves_median": "Moves, median",
@@ -23,12 +28,15 @@ _LABELS = {
     "miss_rate": "Declared clear by mistake",
     "false_alarm_rate": "False alarms",
 }
+_OFTEN_SMALL = ("dose_mean_usv", "error_mean_m", "error_median_m")
 
 
 def format_figure(name: str, value: float | None) -> str:
     if value is None:
         return "–"
-    return f"{value:.1%}" if name.endswith("_rate") else f"{value:.2f}"
+    if name.endswith("_rate"):
+        return f"{value:.1%}"
+    return f"{value:.4f}" if 0 < value < 0.1 and name in _OFTEN_SMALL else f"{value:.2f}"
 
 
 def print_report(title: str, report: Report) -> None:

@@ -43,3 +43,4 @@ def _register(name: str, entry_point: str, vector_entry_point: str | None = None
 _register("Grid-v0", "grid.env:GridEnv", "grid.vector:GridVectorEnv")
 _register("GridReach-v0", "grid.env:GridReachEnv", "grid.vector:GridReachVectorEnv")
 _register("GridSpectra-v0", "grid.spectra:GridSpectraEnv", "grid.spectra:GridSpectraVectorEnv")
+_register("Pipes-v0", "pipes.env:PipesEnv")

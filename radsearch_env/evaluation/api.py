@@ -10,7 +10,15 @@ from radsearch_env.evaluation.outcomes import OUTCOME, Trial, agent_outcomes, ru
 from radsearch_env.evaluation.protocols import Agent, StoppingRule
 from radsearch_env.evaluation.report import Report, grid_report
 from radsearch_env.evaluation.search import Search
-from radsearch_env.evaluation.suites import SUITES, Purpose, Suite, episode_seeds
+from radsearch_env.evaluation.suites import (
+    PIPES,
+    SUITE_NAMES,
+    SUITES,
+    Purpose,
+    Suite,
+    episode_seeds,
+    usual_suite,
+)
 from radsearch_env.parallel import Workers
 
 BATCH_SIZE = 250
@@ -19,8 +27,8 @@ HERE = Workers()
 
 def evaluate(
     agent: Agent,
-    suite: str = "random-wall",
-    episodes: int = 1000,
+    suite: str | None = None,
+    episodes: int | None = None,
     seed: int = 0,
     stop: StoppingRule | None = None,
     settings: dict[str, Any] | None = None,
@@ -29,10 +37,18 @@ def evaluate(
 ) -> Report:
     """Score `agent` on the first `episodes` scenarios that `suite` has for `seed`.
 
-    `stop` ends the episodes in place of the agent's own stop action. `settings` change the
-    suite's environment. Neither `batch_size` nor `workers` changes the scenarios.
+    By default that is 1,000 of `random-wall` or, for a pipe agent, 200 of `pipes`. `stop` ends
+    the episodes in place of the agent's own stop action. `settings` change the suite's environment.
+    Neither `batch_size` nor `workers` changes the scenarios.
     """
+    suite = usual_suite(agent) if suite is None else suite
+    if episodes is None:
+        episodes = 200 if suite == PIPES else 1000
     seeds = episode_seeds(Purpose.EVALUATION, seed, episodes)
+    if suite == PIPES and stop is None:
+        from radsearch_env.evaluation.pipes import evaluate_pipes
+
+        return evaluate_pipes(agent, settings or {}, seeds, workers)
     chosen = find_suite(suite, settings)
     if stop is None:
         return evaluate_grid(agent, chosen, seeds, batch_size, workers)
@@ -41,7 +57,10 @@ def evaluate(
 
 
 def find_suite(name: str, settings: dict[str, Any] | None = None) -> Suite:
-    check_choice("suite", name, SUITES)
+    """One of the grid's suites."""
+    check_choice("suite", name, SUITE_NAMES)
+    if name == PIPES:
+        raise InputError(f"stopping rules are for the grid; in {PIPES!r} the agent stops itself")
     return SUITES[name].with_settings(settings or {})
 
 

@@ -1,4 +1,4 @@
-"""The grid's suites, and the seeds that keep training, validation and evaluation apart."""
+"""The suites, and the seeds that keep training, validation and evaluation apart."""
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -7,6 +7,7 @@ from typing import Any, Self
 from radsearch_env.errors import check_integer
 
 MAX_EPISODES = 1_000_000
+DEFAULT_SUITE, PIPES = "random-wall", "pipes"
 
 
 class Purpose(IntEnum):
@@ -19,6 +20,12 @@ def episode_seeds(purpose: Purpose, seed: int, episodes: int) -> range:
     """One environment seed an episode. No two purposes, or values of `seed`, share one."""
     first = purpose << 60 | check_integer("seed", seed, 0, 2**32 - 1) << 24
     return range(first, first + check_integer("episodes", episodes, 1, MAX_EPISODES))
+
+
+def evaluation_seed(seed: int, episode: int) -> int:
+    """That of the episode which has this number in `evaluate`'s outcomes."""
+    count = check_integer("episode", episode, 0, MAX_EPISODES - 1) + 1
+    return episode_seeds(Purpose.EVALUATION, seed, count)[-1]
 
 
 @dataclass(frozen=True)
@@ -49,4 +56,9 @@ SUITES = {
         Suite("absent", options={"source": None}),
     )
 }
-SUITE_NAMES = tuple(SUITES)
+SUITE_NAMES = (*SUITES, PIPES)
+
+
+def usual_suite(agent: Any) -> str:
+    """An agent may name its own, in the attribute `suite`."""
+    return getattr(agent, "suite", DEFAULT_SUITE)

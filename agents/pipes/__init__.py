@@ -1,0 +1,1 @@
+"""Agents that choose where to measure in `RadSearch/Pipes-v0`."""

@@ -1,0 +1,62 @@
+"""What the pipe agents have in common."""
+
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from radsearch_env.pipes.observation import Rows, rows_of
+
+Value = TypeVar("Value")
+
+
+class PipeAgent(ABC):
+    """An agent whose action follows from the observation alone, which holds the whole survey."""
+
+    suite = "pipes"
+    """The suite that it is scored on, unless another is named."""
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, None]:
+        """Choose an action for one observation, or for each of a batch, as SB3 models do."""
+        batch, is_batch = rows_of(observation)
+        self.make_room(len(batch))
+        actions = np.array([self.choose(rows) for rows in batch], np.int64)
+        return (actions if is_batch else actions[0]), None
+
+    def make_room(self, surveys: int) -> None:
+        """Let each `Memo` serve this many surveys at once."""
+        for memo in vars(self).values():
+            if isinstance(memo, Memo):
+                memo.room = max(memo.room, 2 * surveys)
+
+    @abstractmethod
+    def choose(self, rows: Rows) -> int:
+        """A site, or `len(rows)` to stop."""
+
+
+class Memo(Generic[Value]):
+    """The most recently used values. It only saves time, so a copy or a pickle starts empty."""
+
+    def __init__(self) -> None:
+        self.room = 8
+        self._values: OrderedDict[Hashable, Value] = OrderedDict()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memo, ()
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        value = self._values[key] = self.take(key) or make()
+        if len(self._values) > self.room:
+            self._values.popitem(last=False)
+        return value
+
+    def take(self, key: Hashable) -> Value | None:
+        return self._values.pop(key, None)

@@ -1,0 +1,70 @@
+"""The trained policy. One small network scores every site, so any scene and any number will do."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from agents.pipes.base import Memo, PipeAgent
+from agents.pipes.features import FEATURES, IS_MEASURED, SiteFeatures, site_features
+from agents.trained import TrainedAgent
+from radsearch_env.pipes.observation import Rows
+
+_MASKED = -1e4
+
+
+@dataclass(frozen=True)
+class Architecture:
+    width: int
+
+    def build(self) -> "SiteNetwork":
+        return SiteNetwork(self)
+
+
+class SiteNetwork(nn.Module):
+    """Each site is scored from its own features and from a summary of all sites."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture, width = architecture, architecture.width
+        self.encode = nn.Sequential(nn.Linear(FEATURES, width), nn.ReLU())
+        self.own, self.context = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+        self.score = nn.Linear(width, 1)
+        self.stop, self.value = (
+            nn.Sequential(nn.Linear(width + FEATURES, width), nn.Tanh(), nn.Linear(width, 1))
+            for _ in range(2)
+        )
+
+    def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """From (batch, sites, features): each action's log probability, and the state's value."""
+        encoded = self.encode(features)
+        summary = encoded.mean(dim=1)
+        scores = self.score((self.own(encoded) + self.context(summary)[:, None]).relu())[..., 0]
+        is_measured = features[..., IS_MEASURED] > 0
+        sites = scores.masked_fill(is_measured, _MASKED).log_softmax(dim=1)
+        best_left = features.masked_fill(is_measured[..., None], -3).amax(dim=1)
+        # Whether to stop is decided apart from where to go, and so whatever the number of sites.
+        overview = torch.cat([summary.detach(), best_left], dim=1)
+        stop = 4 * self.stop(overview) - 4
+        go, halt = nn.functional.logsigmoid(-stop), nn.functional.logsigmoid(stop)
+        return torch.cat([sites + go, halt], dim=1), self.value(overview)
+
+
+class PolicyAgent(TrainedAgent, PipeAgent):
+    """It stops if that is likelier than going on, and otherwise takes the likeliest site."""
+
+    architecture_type = Architecture
+
+    def __init__(self, network: SiteNetwork) -> None:
+        super().__init__(network)
+        self._scenes: Memo[SiteFeatures] = Memo()
+
+    def choose(self, rows: Rows) -> int:
+        features = site_features(rows, self._scenes)
+        with torch.no_grad():
+            batch = torch.as_tensor(features[None], device=self.network.score.weight.device)
+            log_chances = self.network(batch)[0][0].cpu().numpy()
+        if math.exp(log_chances[-1]) > 0.5 or features[:, IS_MEASURED].all():
+            return len(rows)
+        return int(log_chances[:-1].argmax())

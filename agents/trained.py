@@ -1,0 +1,34 @@
+"""What the agents that hold a network have in common: loading, and pickling."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from agents.checkpoint import read_checkpoint
+
+
+class TrainedAgent:
+    architecture_type: Any
+    """A dataclass whose `build` gives the network, which keeps it as `architecture`."""
+
+    def __init__(self, network: Any) -> None:
+        self.network = network
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        card, weights = read_checkpoint(folder)
+        return _rebuild(cls, cls.architecture_type(**card["architecture"]), weights)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Tensors pickle differently in each process, which would hide finished work from a rerun.
+        weights = {name: each.cpu().numpy() for name, each in self.network.state_dict().items()}
+        return _rebuild, (type(self), self.network.architecture, weights)
+
+
+def _rebuild(agent_type: Any, architecture: Any, weights: dict[str, Any]) -> Any:
+    # Building draws initial weights, which must not move the caller's random stream.
+    with torch.random.fork_rng(devices=[]):
+        network = architecture.build()
+    network.load_state_dict({name: torch.as_tensor(each) for name, each in weights.items()})
+    return agent_type(network)

@@ -1,0 +1,1 @@
+"""The pipe environment: one detector on a robot, surveying shielded pipework."""

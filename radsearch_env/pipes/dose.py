@@ -1,0 +1,55 @@
+"""The ambient dose equivalent, H*(10), that the robot takes from unscattered photons."""
+
+import numpy as np
+
+from radsearch_env.physics.capsules import Array
+from radsearch_env.physics.response import Response
+from radsearch_env.physics.scene import PipeScene
+from radsearch_env.pipes.roadmap import Roadmap
+
+# ICRP Publication 74, Table A.21: energy in keV, and pSv for a photon a square centimetre.
+_ENERGIES_KEV = (40, 50, 60, 80, 100, 150, 200, 300, 400, 500, 600, 800, 1000, 1500, 2000, 3000)
+_PSV_CM2 = (
+    0.64,
+    0.55,
+    0.51,
+    0.53,
+    0.61,
+    0.89,
+    1.2,
+    1.8,
+    2.38,
+    2.93,
+    3.44,
+    4.38,
+    5.2,
+    6.9,
+    8.6,
+    11.1,
+)
+_CAESIUM_137_KEV = 661.657
+_SPACING_M, _MOST_POINTS_A_LEG = 0.15, 8
+
+
+def microsieverts_a_count(scene: PipeScene) -> float:
+    """A scene that names no energy is taken to hold caesium-137."""
+    energy_kev = scene.energy_kev or _CAESIUM_137_KEV
+    psv_cm2 = np.exp(np.interp(np.log(energy_kev), np.log(_ENERGIES_KEV), np.log(_PSV_CM2)))
+    return float(1e-10 * psv_cm2 / (scene.detector_area_m2 * scene.detector_efficiency))
+
+
+class LegExposure:
+    """The count rate, integrated over the length of each of a roadmap's legs."""
+
+    def __init__(self, scene: PipeScene, roadmap: Roadmap) -> None:
+        points_m, self._legs = roadmap.points_along_legs(_SPACING_M, _MOST_POINTS_A_LEG)
+        self._lengths_m = np.linalg.norm(np.ptp(roadmap.nodes_m[roadmap.legs], axis=1), axis=1)
+        pieces_m = self._lengths_m[self._legs] / np.bincount(self._legs)[self._legs]
+        self._response = Response(scene, points_m, pieces_m) if len(points_m) else None
+
+    def __call__(self, sources: Array, background_cps: float) -> list[float]:
+        """In counts a second times metres."""
+        if self._response is None:
+            return []
+        pieces = self._response.expected_counts(sources, background_cps)
+        return np.bincount(self._legs, pieces).tolist()

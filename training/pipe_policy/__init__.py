@@ -1,0 +1,1 @@
+"""Training the pipe policy: imitation of the planner, then MaskablePPO."""

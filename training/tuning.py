@@ -1,0 +1,46 @@
+"""Fields of a trainer's config that are also command-line options."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from dataclasses import Field, asdict, field, fields, replace
+from typing import Any, TypeVar
+
+from radsearch_env.command_line import settings_from
+from radsearch_env.errors import InputError, check_integer, check_number
+
+Config = TypeVar("Config", bound=Any)
+
+
+def tunable(default: float, low: float, high: float, meaning: str) -> Any:
+    return field(default=default, metadata={"range": (low, high), "help": meaning})
+
+
+def check_tunables(config: Any) -> None:
+    for each in _tunables(config):
+        check = check_integer if each.type is int else check_number
+        check(each.name, getattr(config, each.name), *each.metadata["range"])
+
+
+def add_tunable_arguments(parser: ArgumentParser, config: Any, note: str | None = None) -> None:
+    add = parser.add_argument_group("hyperparameters", note).add_argument
+    for each in _tunables(config):
+        text = f"{each.metadata['help']} ({each.default})"
+        add(f"--{each.name.replace('_', '-')}", type=each.type, metavar="N", help=text)
+
+
+def with_arguments(config: Config, arguments: Namespace) -> Config:
+    """`config`, with every field and environment setting that the command line gives."""
+    given = {each.name: getattr(arguments, each.name, None) for each in fields(config)}
+    changes = {name: value for name, value in given.items() if value is not None}
+    return replace(config, environment=config.environment | settings_from(arguments), **changes)
+
+
+def check_unchanged(saved: Any, asked: Any) -> None:
+    """A run can only be resumed with the config that it began with."""
+    for name, value in json.loads(json.dumps(asdict(asked))).items():
+        if value != (kept := getattr(saved, name)):
+            raise InputError(f"can't resume with {name} {value!r}: the run has {kept!r}")
+
+
+def _tunables(config: Any) -> list[Field[Any]]:
+    return [each for each in fields(config) if each.metadata]
