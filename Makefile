@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# Keeps Ray on the loopback. Unless its home names a provider, it asks the cloud metadata service.
+OFFLINE_RAY := HOME='$(CURDIR)/.venv-frameworks' RAY_USAGE_STATS_ENABLED=0 RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0
 
 .PHONY: demo setup test lint bench examples clean
 
@@ -27,13 +29,14 @@ clean:
 
 # RLlib pins an older Gymnasium, so the heavy examples have an environment of their own.
 examples: .venv-frameworks/installed
-	.venv-frameworks/bin/python examples/rllib_ppo.py
+	$(OFFLINE_RAY) .venv-frameworks/bin/python examples/rllib_ppo.py
 	.venv-frameworks/bin/python examples/torchrl_ppo.py
 
 .venv-frameworks/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-frameworks
 	.venv-frameworks/bin/pip install --quiet --editable '.[frameworks]' \
 		$(shell grep -E '^(torch|ray)==' constraints.txt)
+	echo 'provider: {type: local}' > .venv-frameworks/ray_bootstrap_config.yaml
 	touch $@
 
 $(BIN)/pip:

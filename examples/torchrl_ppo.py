@@ -5,7 +5,7 @@ import sys
 import gymnasium
 import torch
 from tensordict.nn import TensorDictModule
-from torchrl.envs import GymWrapper
+from torchrl.envs import ExplorationType, GymWrapper
 from torchrl.modules import MLP, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
@@ -25,6 +25,7 @@ actor = ProbabilisticActor(
     TensorDictModule(MLP(inputs, 4, num_cells=[64, 64]), ["observation"], ["logits"]),
     in_keys=["logits"],
     distribution_class=torch.distributions.Categorical,
+    default_interaction_type=ExplorationType.RANDOM,
     return_log_prob=True,
 )
 critic = ValueOperator(MLP(inputs, 1, num_cells=[64, 64]))

@@ -5,6 +5,7 @@ The commands build their --help from this module, so it imports what is slow onl
 
 import json
 import logging
+import pickle
 import socket
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -47,6 +48,8 @@ class Workers:
         """
         from radsearch_env.progress import with_progress
 
+        if tasks and (self.ray or self.journal or (self.jobs or 1) > 1):
+            _check_can_be_pickled(function, tasks[0], for_journal=self.journal is not None)
         entries = self._journal_entries(function, tasks)
         results = {index: _read(entry) for index, entry in entries.items() if entry.exists()}
         pending = {index: task for index, task in enumerate(tasks) if index not in results}
@@ -72,6 +75,19 @@ class Workers:
         if (jobs := min(self.jobs or 1, len(tasks))) > 1:
             return _spread(partial(_submit_locally, jobs), function, tasks, jobs)
         return ((index, function(task)) for index, task in tasks.items())
+
+
+def _check_can_be_pickled(function: Function, task: Any, for_journal: bool) -> None:
+    import cloudpickle
+    import joblib
+
+    try:
+        (joblib.hash if for_journal else cloudpickle.dumps)((function, task))
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        cause = str(error).splitlines()[0][-200:]
+        raise InputError(
+            f"workers and journals need an agent and rule that pickle: {cause}"
+        ) from error
 
 
 def _read(entry: Path) -> Any:

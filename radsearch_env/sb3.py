@@ -68,11 +68,11 @@ class GridVecEnv(VecEnv):
         return batch.observe(), rewards, ended, infos
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return self._env.render() or [None] * self.num_envs
+        return self._env.call("render")
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list:
-        results = getattr(self._env, method_name)(*args, **kwargs)
-        return [None if results is None else results[row] for row in self._get_indices(indices)]
+        results = self._env.call(method_name)
+        return [results[row] for row in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [getattr(self._env, attr_name) for _ in self._get_indices(indices)]

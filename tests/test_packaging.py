@@ -50,7 +50,8 @@ def test_a_users_packages_of_the_same_names_still_import(wheel, tmp_path):
 def test_help_loads_nothing_heavy(command):
     script = (
         "import atexit, sys; from radsearch_cli.main import main\n"
-        "atexit.register(lambda: print({'torch', 'numba', 'matplotlib', 'scipy'} & {*sys.modules}))\n"
+        "heavy = {'torch', 'numba', 'matplotlib', 'scipy'}\n"
+        "atexit.register(lambda: print(heavy & set(sys.modules)))\n"
         "main()"
     )
     output = subprocess.check_output([sys.executable, "-c", script, *command.split(), "--help"])

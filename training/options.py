@@ -36,6 +36,8 @@ class RunOptions:
     device: str = "auto"
     threads: int = 1
     command: str = "(called from Python)"
+    plan_only: bool = False
+    """Record the settings and the budget in the folder, and raise `Planned`."""
 
 
 def add_run_arguments(parser: ArgumentParser) -> None:

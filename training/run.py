@@ -51,6 +51,10 @@ class Ledger:
         return min(max(used / limit for used, limit in spent if limit), 1.0)
 
 
+class Planned(Exception):
+    """Leaves a trainer that was asked only to plan its run."""
+
+
 class Run:
     """A trainer's link to its folder. Get one from `open_run`."""
 
@@ -132,12 +136,16 @@ def open_run(
             raise InputError(f"another trainer is using {folder}") from None
         if options.resume:
             state, ledger = _read_state(folder, agent)
-            ledger.commands.append(options.command)
+            if options.command != ledger.commands[-1]:
+                ledger.commands.append(options.command)
         else:
             state, ledger = {}, Ledger(agent, config, [options.command])
         if options.budget or not options.resume:
             ledger.extend(options.budget or default_budget)
-        elif ledger.share_done >= 1:
+        if options.plan_only:
+            save_tensors(folder / RESUME_STATE, state, asdict(ledger))
+            raise Planned
+        if ledger.share_done >= 1:
             raise InputError(f"the run in {folder} has finished; add --minutes or --steps for more")
 
         console = Console(stderr=True)

@@ -1,7 +1,9 @@
 """Training one run, or one for each of several seeds."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from radsearch_env.errors import InputError
@@ -25,29 +27,33 @@ def launch(trainer: Trainer, arguments: Namespace, options: RunOptions) -> None:
 
 
 def _train_seeds(trainer: Trainer, arguments: Namespace, options: RunOptions) -> list[str]:
-    from training.run import check_is_free
+    from training.run import Planned, check_is_free
 
     if arguments.seed is not None or len(set(arguments.seeds)) < len(arguments.seeds):
         raise InputError(f"--seeds must all differ and replace --seed, got {arguments.seeds}")
     if not options.resume:
         check_is_free(options.folder)
     folders = [options.folder / f"seed-{seed}" for seed in arguments.seeds]
-    tasks = [
-        (trainer, Namespace(**vars(arguments) | {"seed": seed}), replace(options, folder=folder))
-        for seed, folder in zip(arguments.seeds, (each.resolve() for each in folders), strict=True)
-    ]
-    Workers(arguments.jobs, arguments.ray).map(_start_or_carry_on, tasks, "seeds")
+    tasks = []
+    # With every run's settings and budget on disk first, any interruption resumes as asked.
+    for seed, folder in zip(arguments.seeds, folders, strict=True):
+        own = Namespace(**vars(arguments) | {"seed": seed})
+        with suppress(Planned):
+            trainer(own, replace(options, folder=folder, plan_only=True))
+        rest = replace(options, folder=folder.resolve(), resume=True, budget=Budget())
+        tasks.append((trainer, own, rest))
+    try:
+        Workers(arguments.jobs, arguments.ray).map(_finish, tasks, "seeds")
+    except KeyboardInterrupt:
+        seeds = " ".join(map(str, arguments.seeds))
+        print(f"For all seeds: --out {options.folder} --seeds {seeds} --resume", file=sys.stderr)
+        raise
     return list(map(str, folders))
 
 
-def _start_or_carry_on(task: tuple[Trainer, Namespace, RunOptions]) -> None:
-    """A run that already exists was interrupted, or its worker was killed."""
-    from training.run import RESUME_STATE, is_finished
+def _finish(task: tuple[Trainer, Namespace, RunOptions]) -> None:
+    from training.run import is_finished
 
     trainer, arguments, options = task
-    if not (options.folder / RESUME_STATE).exists():
-        trainer(arguments, replace(options, resume=False))
-    elif options.resume and options.budget:
+    if not is_finished(options.folder):
         trainer(arguments, options)
-    elif not is_finished(options.folder):
-        trainer(arguments, replace(options, resume=True, budget=Budget()))

@@ -22,6 +22,8 @@ _HALF_WINDOWS = np.maximum(np.rint(1.5 * _SIGMAS), 1).astype(np.int64)
 _HALF_EXTENTS = np.ceil(5.5 * _SIGMAS).astype(np.int64)
 # A continuum's own humps stand up to this many times above their higher side.
 _HUMP_RATIO = 1.25
+# Natural lines, such as potassium-40's, hold less of the counts than this.
+_NATURAL_LINE_SHARE = 0.01
 
 
 class Split(NamedTuple):
@@ -30,6 +32,8 @@ class Split(NamedTuple):
     source_counts: np.ndarray
     background_counts: np.ndarray
     source_variance: np.ndarray
+    source_bias_sd: float
+    """How far all the source counts may be out together."""
 
 
 class AnomalyDetector:
@@ -71,12 +75,13 @@ class AnomalyDetector:
         totals = np.diff(cumulative[:, -1])
         if not self.has_alarmed:
             # A source too weak for an alarm may still be there.
-            return Split(np.zeros_like(totals), totals, 5 * totals + 25)
-        inside, continuum = _under_peaks(cumulative, self.peak_channels)
+            return Split(np.zeros_like(totals), totals, 25 + 5 * totals + (totals / 20) ** 2, 0.0)
+        inside, ratio, ratio_sd = _under_peaks(cumulative, self.peak_channels)
         outside = totals - inside
-        ratio = continuum / (outside.sum() + 1)
+        usual = float(np.sort(outside)[len(outside) // 3])
         source = np.maximum(inside - ratio * outside, 0)
-        return Split(source, totals - source, inside + 1 + ratio**2 * outside)
+        variance = inside + 1 + ratio**2 * outside + (ratio_sd * usual / 2) ** 2
+        return Split(source, totals - source, variance, ratio_sd * usual)
 
 
 @kernel()
@@ -93,7 +98,7 @@ def _scan(cumulative: np.ndarray, best_scores: np.ndarray) -> float:
             peak = below[high] - below[low]
             left = below[low] - below[max(low - width, 0)]
             side = max(left, below[min(high + width, CHANNELS - 1)] - below[high])
-            if peak > _HUMP_RATIO * side + 8:
+            if peak > _HUMP_RATIO * side + max(_NATURAL_LINE_SHARE * below[-1], 8):
                 score = _log_ratio(peak, side)
                 best_scores[channel] = max(best_scores[channel], score)
                 highest = max(highest, score)
@@ -119,22 +124,35 @@ def _peaks(scores: np.ndarray, threshold: float) -> np.ndarray:
 
 
 @kernel()
-def _under_peaks(cumulative: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, float]:
-    """Each spectrum's counts in the peaks' channels, and the continuum under them all."""
-    inside, continuum, below = np.zeros(len(cumulative) - 1), 0.0, cumulative[-1]
+def _under_peaks(cumulative: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Each spectrum's counts in the peaks' channels; and the continuum there, with its error,
+    as shares of the counts in the other channels.
+    """
+    # A strong source's minor lines would pass for continuum, so the quiet spectra count most.
+    totals = np.diff(cumulative[:, -1].copy())
+    weights = np.minimum((3 * totals.min() + 30) / (totals + 1), 1.0) ** 2
+    inside, continuum, error = np.zeros(len(totals)), 0.0, 0.0
     first = 0
     for last, peak in enumerate(peaks):
         high = min(peak + _HALF_EXTENTS[peak] + 1, CHANNELS - 1)
         if last + 1 < len(peaks) and peaks[last + 1] - _HALF_EXTENTS[peaks[last + 1]] < high:
             continue
         low = max(peaks[first] - _HALF_EXTENTS[peaks[first]], 0)
-        first = last + 1
-        for index in range(len(inside)):
-            inside[index] += cumulative[index + 1, high] - cumulative[index + 1, low]
-            inside[index] -= cumulative[index, high] - cumulative[index, low]
-        # The continuum falls about exponentially, so its level is the flanks' geometric mean.
-        flank = (high - low) // 2
-        left = below[low] - below[max(low - flank, 0)]
-        right = below[min(high + flank, CHANNELS - 1)] - below[high]
-        continuum += 2 * math.sqrt((left + 0.5) * (right + 0.5))
-    return inside, continuum
+        first, flank = last + 1, (high - low) // 2
+        inside += _between(cumulative, low, high)
+        left = (weights * _between(cumulative, low - flank, low)).sum() + 0.5
+        right = (weights * _between(cumulative, high, high + flank)).sum() + 0.5
+        if left > right:
+            # Where it falls, it does so about exponentially.
+            level = 2 * math.sqrt(left * right)
+            continuum, error = continuum + level, error + level / 4
+        else:
+            # Here the left flank is below the detector's threshold, or there are few counts.
+            continuum, error = continuum + left + right, error + 1.5 * right
+    outside = (weights * (totals - inside)).sum() + 1
+    return inside, continuum / outside, error / outside
+
+
+@kernel()
+def _between(cumulative: np.ndarray, low: int, high: int) -> np.ndarray:
+    return np.diff(cumulative[:, min(high, CHANNELS - 1)] - cumulative[:, max(low, 0)])

@@ -60,14 +60,16 @@ def gross_readings(readings: Readings, drift_cps: float) -> np.ndarray:
 
 
 @kernel(forceinline=True)
-def weighted_sums(evidence: Evidence, source_x: float, source_y: float, side_m: float) -> Sums:
+def weighted_sums(
+    evidence: Evidence, background_cps: float, source_x: float, source_y: float, side_m: float
+) -> Sums:
     """For a source somewhere in the square of `side_m` around `(source_x, source_y)`."""
     rows, boxes, transmission = evidence.readings, evidence.boxes, evidence.wall_transmission
     one = sum_g = sum_c = sum_gg = sum_gc = sum_cc = log_weight = 0.0
     shrinkage = 1.0
     for row in range(len(rows)):
         x, y, variance = rows[row, X], rows[row, Y], rows[row, VARIANCE]
-        dx, dy, net = source_x - x, source_y - y, rows[row, MEAN] - evidence.background_cps
+        dx, dy, net = source_x - x, source_y - y, rows[row, MEAN] - background_cps
         signal_squared = max(net, 0.0) ** 2
         # A square on the edge of a shadow gets the benefit of the doubt.
         margin_m = -side_m / 2 if signal_squared > 9 * variance else side_m / 2
@@ -112,7 +114,9 @@ def likelihood_map(evidence: Evidence, walls: np.ndarray, intensities: np.ndarra
     logs = np.full(walls.shape, -np.inf)
     for y, x in np.ndindex(walls.shape):
         if not walls[y, x]:
-            curve = parabola(weighted_sums(evidence, x, y, 0.0), 0.0)
+            curve = parabola(
+                weighted_sums(evidence, evidence.background_cps, float(x), float(y), 0.0), 0.0
+            )
             for intensity_cps in intensities:
                 logs[y, x] = max(logs[y, x], log_likelihood(curve, intensity_cps))
     likelihoods = np.exp(logs - logs.max())

@@ -10,10 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.belief.likelihood import Evidence, Parabola, log_likelihood, parabola, weighted_sums
+from agents.belief.likelihood import (
+    MEAN,
+    VARIANCE,
+    Evidence,
+    Parabola,
+    X,
+    Y,
+    log_likelihood,
+    parabola,
+    weighted_sums,
+)
 from radsearch_env.compiled import kernel
 from radsearch_env.errors import check_number
 from radsearch_env.grid.config import MAX_RATE_CPS
+from radsearch_env.grid.geometry import UNREACHABLE, path_lengths
 
 # The columns of `Posterior.squares`. The intensities bound the likely range, and SHARE is a
 # logarithm while the squares are being split. CEILING is the most that splitting might raise it to.
@@ -26,12 +37,11 @@ _MOST_SPLITS = 400
 
 # A little of the prior lies far outside its stated ranges, so that a surprise is not fatal.
 _SURPRISE = 0.005
-_SURPRISING_BACKGROUND_SD_CPS = 1000.0
 
 
 @dataclass(frozen=True)
 class Prior:
-    """What is believed before the first reading. The source is equally likely anywhere open."""
+    """What is believed at first. The source is equally likely anywhere in reach."""
 
     min_intensity_cps: float = 100.0
     """The weakest source of concern: "clear" means that there is none above it."""
@@ -61,55 +71,84 @@ class Posterior(NamedTuple):
     squares: np.ndarray
 
 
-class _Ranges(NamedTuple):
+class _Belief(NamedTuple):
+    """The prior, for compiled code."""
+
     low_cps: float
     high_cps: float
-    background_sd_cps: float
+    backgrounds: np.ndarray
+    """Rows of mean, standard deviation and weight: a mixture of Gaussians."""
 
 
 def infer(evidence: Evidence, walls: np.ndarray, prior: Prior) -> Posterior:
+    """The background expected is the evidence's own, give or take the prior's deviation."""
     numbers = prior.min_intensity_cps, prior.max_intensity_cps, prior.background_sd_cps
-    ranges = _Ranges(*map(float, numbers))
-    return Posterior(*_infer(evidence, walls, ranges, float(prior.absent_probability)))
+    return Posterior(*_infer(evidence, walls, *map(float, (*numbers, prior.absent_probability))))
 
 
 @kernel()
 def _infer(
-    evidence: Evidence, walls: np.ndarray, ranges: _Ranges, absent_probability: float
+    evidence: Evidence,
+    walls: np.ndarray,
+    low_cps: float,
+    high_cps: float,
+    background_sd_cps: float,
+    absent_probability: float,
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    open_cells = walls.size - walls.sum()
-    squares = np.empty((open_cells * _FIRST_SPLIT**2 + 4 * _MOST_SPLITS, 7))
-    count = 0
-    for y, x in np.ndindex(walls.shape):
-        if not walls[y, x]:
-            count = _tile(evidence, ranges, squares, count, x, y, 1.0, _FIRST_SPLIT)
+    belief = _Belief(low_cps, high_cps, _backgrounds(evidence, background_sd_cps))
+    measured = evidence.readings[0]
+    is_possible = path_lengths(walls, int(measured[X]), int(measured[Y])) < UNREACHABLE
+    squares = _refined_squares(evidence, belief, is_possible)
 
-    while count + 4 <= len(squares):
-        bar = _log_total(squares[:count]) + math.log(_SPLIT_ABOVE_SHARE)
-        before = count
-        for index in range(before):
-            x, y, side_m = squares[index, SQUARE_X], squares[index, SQUARE_Y], squares[index, SIDE]
-            is_worthy = squares[index, CEILING] > bar and side_m > _SMALLEST_SIDE_M
-            if is_worthy and count + 4 <= len(squares):
-                count = _tile(evidence, ranges, squares, count, x, y, side_m, 2)
-                squares[index, SHARE] = squares[index, CEILING] = -np.inf
-        if count == before:
-            break
+    log_absent = -np.inf
+    for mean_cps, sd_cps, weight in belief.backgrounds:
+        curve = parabola(weighted_sums(evidence, mean_cps, 0.0, 0.0, 0.0), sd_cps)
+        log_absent = np.logaddexp(log_absent, curve.constant + math.log(weight))
+    log_absent += math.log(absent_probability / (1 - absent_probability) * is_possible.sum())
 
-    log_prior_density = math.log((1 - absent_probability) / open_cells)
-    log_absent = math.log(absent_probability) + _log_absent(evidence, ranges) - log_prior_density
-    log_total = np.logaddexp(_log_total(squares[:count]), log_absent)
+    log_total = np.logaddexp(_log_total(squares), log_absent)
     cells = np.zeros(walls.shape)
-    for square in squares[:count]:
+    for square in squares:
         square[SHARE] = math.exp(square[SHARE] - log_total)
         cells[round(square[SQUARE_Y]), round(square[SQUARE_X])] += square[SHARE]
-    return cells, math.exp(log_absent - log_total), squares[:count]
+    return cells, math.exp(log_absent - log_total), squares
+
+
+@kernel()
+def _backgrounds(evidence: Evidence, sd_cps: float) -> np.ndarray:
+    """If even the lowest reading is unlike the expected background, it may be the background."""
+    expected_cps, lowest = evidence.background_cps, evidence.readings[0]
+    for reading in evidence.readings:
+        lowest = reading if reading[MEAN] < lowest[MEAN] else lowest
+    surprise = lowest[MEAN], max(lowest[MEAN], expected_cps), _SURPRISE
+    is_surprising = (lowest[MEAN] - expected_cps) ** 2 > 9 * (sd_cps**2 + lowest[VARIANCE])
+    return np.array([(expected_cps, sd_cps, 1.0), surprise])[: 1 + is_surprising]
+
+
+@kernel()
+def _refined_squares(evidence: Evidence, belief: _Belief, is_possible: np.ndarray) -> np.ndarray:
+    squares = np.empty((is_possible.sum() * _FIRST_SPLIT**2 + 4 * _MOST_SPLITS, CEILING + 1))
+    count = 0
+    for row, column in np.ndindex(is_possible.shape):
+        if is_possible[row, column]:
+            x, y = float(column), float(row)
+            count = _tile(evidence, belief, squares, count, x, y, 1.0, _FIRST_SPLIT)
+    before = 0
+    while before < count:
+        before = count
+        bar = _log_total(squares[:count]) + math.log(_SPLIT_ABOVE_SHARE)
+        for square in squares[:before]:
+            x, y, side_m = square[SQUARE_X], square[SQUARE_Y], square[SIDE]
+            if square[CEILING] > bar and side_m > _SMALLEST_SIDE_M and count + 4 <= len(squares):
+                count = _tile(evidence, belief, squares, count, x, y, side_m, 2)
+                square[SHARE] = square[CEILING] = -np.inf
+    return squares[:count]
 
 
 @kernel(_nrt=False)
 def _tile(
     evidence: Evidence,
-    ranges: _Ranges,
+    belief: _Belief,
     squares: np.ndarray,
     count: int,
     x: float,
@@ -124,41 +163,40 @@ def _tile(
         square[SQUARE_X] = x + (part % parts - (parts - 1) / 2) * part_m
         square[SQUARE_Y] = y + (part // parts - (parts - 1) / 2) * part_m
         square[SIDE] = part_m
-        sums = weighted_sums(evidence, square[SQUARE_X], square[SQUARE_Y], part_m)
-        usual = _over_intensity(parabola(sums, ranges.background_sd_cps), ranges)
-        surprising = _over_intensity(parabola(sums, _SURPRISING_BACKGROUND_SD_CPS), ranges)
-        _, _, square[LOW_CPS], square[HIGH_CPS] = (
-            usual if usual[0] > surprising[0] - 5 else surprising
-        )
-        peak = max(usual[0], surprising[0])
-        mass = usual[1] * math.exp(usual[0] - peak)
-        mass += _SURPRISE * surprising[1] * math.exp(surprising[0] - peak)
-        square[SHARE] = peak + math.log(mass * part_m**2)
-        square[CEILING] = square[SHARE] - sums.log_weight / 2
+        _weigh(evidence, belief, square)
     return count + parts**2
 
 
+@kernel(_nrt=False, forceinline=True)
+def _weigh(evidence: Evidence, belief: _Belief, square: np.ndarray) -> None:
+    x, y, side_m = square[SQUARE_X], square[SQUARE_Y], square[SIDE]
+    total = ceiling = -np.inf
+    for index in range(len(belief.backgrounds)):
+        background = belief.backgrounds[index]
+        sums = weighted_sums(evidence, background[0], x, y, side_m)
+        peak, mass, low_cps, high_cps = _over_intensity(parabola(sums, background[1]), belief)
+        share = peak + math.log(mass * background[2] * side_m**2)
+        if share >= total:
+            square[LOW_CPS], square[HIGH_CPS] = low_cps, high_cps
+        total = np.logaddexp(total, share) if index else share
+        ceiling = max(ceiling, share - sums.log_weight / 2)
+    square[SHARE], square[CEILING] = total, ceiling
+
+
 @kernel(forceinline=True)
-def _over_intensity(curve: Parabola, ranges: _Ranges) -> tuple[float, float, float, float]:
+def _over_intensity(curve: Parabola, belief: _Belief) -> tuple[float, float, float, float]:
     """Integrate over intensity as peak × width: the log peak, the prior mass and its bounds."""
     free_cps = curve.slope / curve.curvature
-    best_cps = min(max(free_cps, ranges.low_cps), MAX_RATE_CPS)
+    best_cps = min(max(free_cps, belief.low_cps), MAX_RATE_CPS)
     # Within π/4 of its log peak, a Gaussian is exactly as wide as its area requires.
     reach_cps = math.sqrt((best_cps - free_cps) ** 2 + math.pi / 2 / curve.curvature)
-    low_cps = max(min(free_cps - reach_cps, best_cps), ranges.low_cps)
+    low_cps = max(min(free_cps - reach_cps, best_cps), belief.low_cps)
     high_cps = min(max(free_cps + reach_cps, best_cps * (1 + 1e-9)), 2 * MAX_RATE_CPS)
     width = stated_width = math.log(high_cps / low_cps)
-    if high_cps > ranges.high_cps:
-        stated_width = math.log(max(ranges.high_cps / low_cps, 1.0))
-    mass = (stated_width + _SURPRISE * width) / math.log(ranges.high_cps / ranges.low_cps)
+    if high_cps > belief.high_cps:
+        stated_width = math.log(max(belief.high_cps / low_cps, 1.0))
+    mass = (stated_width + _SURPRISE * width) / math.log(belief.high_cps / belief.low_cps)
     return log_likelihood(curve, best_cps), mass, low_cps, high_cps
-
-
-@kernel()
-def _log_absent(evidence: Evidence, ranges: _Ranges) -> float:
-    sums = weighted_sums(evidence, 0.0, 0.0, 0.0)
-    surprising = parabola(sums, _SURPRISING_BACKGROUND_SD_CPS).constant + math.log(_SURPRISE)
-    return np.logaddexp(parabola(sums, ranges.background_sd_cps).constant, surprising)
 
 
 @kernel()

@@ -21,6 +21,8 @@ class EvidenceTracker:
         self._background_cps = float(background_cps)
         self._wall_transmission = float(wall_transmission)
         self._path: list[int] = []
+        self.bias_sd_cps: float | None = None
+        """With spectra, what the split may have left of the background."""
 
     def update(self, observation: Any) -> Evidence:
         self.readings = readings = read_maps(observation)
@@ -32,6 +34,7 @@ class EvidenceTracker:
         self.detector = self.detector or AnomalyDetector()
         self.detector.update(observation["spectrum"])
         split, width = self.detector.split(), readings.walls.shape[1]
+        self.bias_sd_cps = split.source_bias_sd
         self._path.append(readings.y * width + readings.x)
         cells, owners, visits = np.unique(self._path, return_inverse=True, return_counts=True)
         means = np.bincount(owners, split.source_counts) / visits

@@ -22,8 +22,8 @@ from radsearch_env.grid.actions import STEP_X, STEP_Y, STOP
 from radsearch_env.grid.geometry import is_open, path_lengths, response, share_in_walls, wall_boxes
 from radsearch_env.grid.maps import Readings, decode
 
-# How far the background wanders between readings where there are spectra.
-_DRIFT_CPS = 15.0
+# How far the background wanders between readings where there are spectra, as a share of it.
+_DRIFT = 0.5
 # Without a discount, an even belief would hold the detector in the middle of the grid.
 _DISCOUNT_PER_MOVE = 0.8
 _RETURN_COST = 0.1
@@ -48,7 +48,7 @@ class BayesAgent(GridAgent):
 
     def _decide(self, readings: Readings, has_spectra: bool) -> int:
         prior, here = self.prior, (readings.y, readings.x)
-        rows = gross_readings(readings, _DRIFT_CPS * has_spectra)
+        rows = gross_readings(readings, _DRIFT * prior.background_cps * has_spectra)
         boxes = wall_boxes(readings.walls)
         evidence = Evidence(
             rows, float(prior.background_cps), boxes, float(prior.wall_transmission)

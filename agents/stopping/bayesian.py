@@ -12,13 +12,11 @@ from agents.belief.tracker import EvidenceTracker
 from radsearch_env.compiled import kernel
 from radsearch_env.errors import InputError, check_number
 from radsearch_env.evaluation.protocols import Verdict
-from radsearch_env.grid.config import GridConfig
+from radsearch_env.grid.config import MAX_RATE_CPS, GridConfig
 
 CONFIDENCES = (0.5, 0.8, 0.9, 0.95, 0.99)
 
 _PAPER_INTENSITIES_CPS = np.linspace(0, 10_000, 100)
-# What the split of a spectrum may leave of the background.
-_RESIDUE_SD_CPS = 2.0
 
 
 class MleBayesRule:
@@ -75,8 +73,8 @@ class PosteriorRule:
 
     def update(self, observation: Any) -> Verdict:
         evidence, prior = self._tracker.update(observation), self._prior
-        if self._tracker.detector:
-            prior = replace(prior, background_sd_cps=_RESIDUE_SD_CPS)
+        if (bias_sd_cps := self._tracker.bias_sd_cps) is not None:
+            prior = replace(prior, background_sd_cps=min(bias_sd_cps, MAX_RATE_CPS))
         self.belief, absent, _ = infer(evidence, self._tracker.readings.walls, prior)
         nearby = _probability_within(self.belief, self.tolerance_m)
         # Among cells that are nearly as safe, name the likeliest.

@@ -41,7 +41,8 @@ def write_report(path: Path, sweep: Sweep, study: PaperStudy) -> None:
         ),
         _picture(
             "Stated against actual confidence",
-            "A rule that keeps its word lies on or above the dotted line. Bars are 95% intervals.",
+            "A rule that keeps its word lies on or above the dotted line. Timeouts count as wrong. "
+            "Bars are 95% intervals.",
             charts.stated_against_actual(sweep),
         ),
         _picture(

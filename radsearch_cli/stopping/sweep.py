@@ -21,18 +21,23 @@ from radsearch_env.evaluation.suites import Purpose, episode_seeds
 _VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     "posterior": {"posterior": {}, "posterior, within 1.5 m": {"tolerance": 1.5}},
     "fixed-moves": {
-        f"fixed-moves, {estimator}": {"estimator": estimator}
+        f"fixed-moves, {estimator}": {"estimator": estimator, "threshold": 0}
         for estimator in ("hottest", "likelihood", "twc-lc", "twc-ppa")
     },
 }
 _COLUMNS = {
     "success_rate": "Right",
     "moves_mean": "Moves",
-    "error_mean_m": "Error (m)",
+    "error_mean_m": "Error\n(m)",
     "timeout_rate": "Timeouts",
     "miss_rate": "Misses",
 }
-HEADER = ["Rule", "Threshold", *_COLUMNS.values(), "False alarms"]
+_COLUMNS_WITHOUT_SOURCE = {
+    "success_rate": "No source:\ncleared",
+    "false_alarm_rate": "False\nalarms",
+    "moves_mean": "Moves",
+}
+HEADER = ["Rule", "Threshold", *_COLUMNS.values(), *_COLUMNS_WITHOUT_SOURCE.values()]
 
 
 class Point(NamedTuple):
@@ -65,7 +70,10 @@ class Sweep:
                 curve.name if point is curve.points[0] else "",
                 "–" if point.threshold is None else f"{point.threshold:g}",
                 *(format_figure(name, point.report[name]) for name in _COLUMNS),
-                format_figure("false_alarm_rate", point.without_source.false_alarm_rate),
+                *(
+                    format_figure(name, point.without_source[name])
+                    for name in _COLUMNS_WITHOUT_SOURCE
+                ),
             ]
             for curve in self.curves
             for point in curve.points
@@ -104,7 +112,7 @@ def sweep(arguments: Namespace) -> Sweep:
 
 
 def _trials(arguments: Namespace) -> dict[str, Trial]:
-    named = arguments.stop or []
+    named = [name for name in arguments.stop or [] if name != "agent"]
     if arguments.thresholds and not named:
         raise InputError("--thresholds needs --stop, to say which rules they are for")
     trials = {}
@@ -118,6 +126,5 @@ def _trials(arguments: Namespace) -> dict[str, Trial]:
             levels = sorted(check_number(f"a threshold of {name}", t, *bounds) for t in thresholds)
             if not levels:
                 raise InputError(f"{name} has no thresholds to sweep")
-            rule.threshold = levels[0]
             trials[label] = Trial(rule, levels)
     return trials

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from radsearch_env.errors import InputError, check_number
 from radsearch_env.evaluation.protocols import StoppingRule, Verdict
 from radsearch_env.evaluation.search import Search
-from radsearch_env.grid.config import check_pair
+from radsearch_env.grid.scenario import check_cell
 
 LOCATED, CLEAR, TIMEOUT = "located", "clear", "timeout"
 
@@ -62,11 +63,14 @@ def rule_outcomes(
     The agent's path doesn't depend on the rule, so one search serves them all.
     """
     judges = [_Judge(trial, search) for trial in trials]
-    while search.running.any():
-        for row in np.flatnonzero(search.running).tolist():
-            search.running[row] = any([judge.consult(row) for judge in judges])  # noqa: C419
+    rows = np.flatnonzero(search.running)
+    while rows.size:
+        for row in rows.tolist():
+            search.running[row] &= any([judge.consult(row) for judge in judges])  # noqa: C419
         on_step()
-        if search.running.any():
+        # The reading that comes with the last move allowed is still shown to the rules.
+        rows = np.flatnonzero(search.running)
+        if rows.size:
             search.advance()
     return [judge.finish() for judge in judges]
 
@@ -76,7 +80,7 @@ class _Judge:
 
     def __init__(self, trial: Trial, search: Search) -> None:
         self._search, self._thresholds = search, trial.thresholds
-        self._tolerance_m = getattr(trial.rule, "tolerance_m", 0.0)
+        self._tolerance_m = check_number("tolerance_m", getattr(trial.rule, "tolerance_m", 0.0))
         self._rules = [copy.deepcopy(trial.rule) for _ in search.seeds]
         self._waiting = [set(range(len(trial.thresholds))) for _ in search.seeds]
         self._latest: list[Any] = [None] * len(search.seeds)
@@ -87,7 +91,7 @@ class _Judge:
         waiting = self._waiting[row]
         if waiting:
             reply = self._rules[row].update(self._search.batch.observe(row))
-            self._latest[row] = verdict = _checked(reply)
+            self._latest[row] = verdict = _checked(reply, self._search.batch.maps.shape)
             for index in [each for each in waiting if verdict.score >= self._thresholds[each]]:
                 self._note(index, row, CLEAR if verdict.cell is None else LOCATED)
                 waiting.remove(index)
@@ -108,15 +112,15 @@ class _Judge:
         outcome["estimate_x"], outcome["estimate_y"] = cell or episode["position"]
 
 
-def _checked(reply: Any) -> Verdict:
+def _checked(reply: Any, shape: tuple[int, ...]) -> Verdict:
     if not (isinstance(reply, tuple) and len(reply) == 2):
         raise InputError(f"a rule's update must return Verdict(score, cell), got {reply!r}")
     score, cell = reply
-    score = float(score) if isinstance(score, bool | np.bool_) else score
-    check_number("a rule's score", score, -math.inf)
-    for part in () if cell is None else check_pair("a rule's cell", cell):
-        check_number("each part of a rule's cell", part, -math.inf)
-    return Verdict(score, None if cell is None else tuple(cell))
+    if not isinstance(score, Real | np.bool_) or math.isnan(score):
+        raise InputError(f"a rule's score must be a number, got {score!r}")
+    return Verdict(
+        float(score), None if cell is None else check_cell("a rule's cell", cell, shape[2:])
+    )
 
 
 def _begin(search: Search) -> np.ndarray:

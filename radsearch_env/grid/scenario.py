@@ -32,7 +32,7 @@ def read_options(options: Mapping[str, Any], config: GridConfig, ends_on_arrival
 
     start = goal = None
     if "start" in options:
-        asked["start_x"], asked["start_y"] = start = _cell("start", options["start"], shape)
+        asked["start_x"], asked["start_y"] = start = check_cell("start", options["start"], shape)
     has_source = options.get("source", "drawn") is not None
     if not has_source:
         asked["goal_x"] = NO_SOURCE
@@ -67,7 +67,7 @@ def _fixed_walls(options: Mapping[str, Any], config: GridConfig) -> np.ndarray |
         raise InputError(f"walls must be a list of (x, y) cells, got {options['walls']!r}")
     blocked = np.zeros(config.shape, bool)
     for wall in options["walls"]:
-        blocked[_cell("a wall cell", wall, blocked.shape)[::-1]] = True
+        blocked[check_cell("a wall cell", wall, blocked.shape)[::-1]] = True
     if blocked.all():
         raise InputError(f"walls cover all {blocked.size} cells")
     return blocked
@@ -88,7 +88,7 @@ def _point(name: str, value: Any, shape: tuple[int, ...]) -> tuple[float, float]
     )
 
 
-def _cell(name: str, value: Any, shape: tuple[int, ...]) -> Cell:
+def check_cell(name: str, value: Any, shape: tuple[int, ...]) -> Cell:
     x, y = _point(name, value, shape)
     if not (x.is_integer() and y.is_integer()):
         raise InputError(f"{name} must be in whole metres, got {value!r}")

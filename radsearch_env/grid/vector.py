@@ -34,7 +34,8 @@ class GridVectorEnv(VectorEnv):
         check_choice("render_mode of a vector env", render_mode, [None, "rgb_array", "ansi"])
         if max_episode_steps is not None:
             limit = check_integer("max_episode_steps", max_episode_steps, 1)
-            settings["max_moves"] = min(limit, settings.get("max_moves", GridConfig.max_moves))
+            usual = check_integer("max_moves", settings.get("max_moves", GridConfig.max_moves), 1)
+            settings["max_moves"] = min(limit, usual)
         self.batch = self.batch_type(num_envs, settings)
         self.num_envs = num_envs
         self.render_mode = render_mode
@@ -80,6 +81,12 @@ class GridVectorEnv(VectorEnv):
 
     def action_masks(self) -> np.ndarray:
         return self.batch.action_masks()
+
+    def call(self, name: str) -> tuple[Any, ...]:
+        """`action_masks` or `render`, in the way that Gymnasium's own vector envs offer them."""
+        check_choice("method", name, ["action_masks", "render"])
+        results = getattr(self, name)()
+        return (None,) * self.num_envs if results is None else tuple(results)
 
     def render(self) -> Any:
         if self.render_mode is None:

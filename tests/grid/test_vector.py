@@ -43,7 +43,7 @@ def test_native_env_equals_sync_env(env_id, settings, mode):
         actions = random.integers(native.single_action_space.n, size=COUNT)
         result = native.step(actions)
         assert_same(unpacked(result), unpacked(sync.step(actions)))
-        assert np.array_equal(native.action_masks(), sync.call("action_masks"))
+        assert np.array_equal(native.call("action_masks"), sync.call("action_masks"))
         mask = (result[2] | result[3]) & (mode is AutoresetMode.DISABLED)
         mask |= random.random(COUNT) < 0.05
         if mask.any():

@@ -1,5 +1,6 @@
 """Work spread over processes and over a real Ray cluster, on this machine's loopback only."""
 
+import json
 import os
 import secrets
 import signal
@@ -7,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -129,3 +131,19 @@ def test_an_address_with_no_cluster_is_named():
     pytest.importorskip("ray")
     with pytest.raises(InputError, match=address):
         Workers(ray=address).map(abs, [1], "")
+
+
+def test_seeds_that_never_started_resume_as_first_asked(radsearch, tmp_path, monkeypatch):
+    several = "train", "dqn", "--seeds", 1, 2, "--out", tmp_path
+    with monkeypatch.context() as patch:
+        patch.setattr(Workers, "map", lambda *_: signal.raise_signal(signal.SIGINT))
+        stopped = radsearch(*several, "--steps", 192, "--task", "reach", "--validation-episodes", 5)
+    assert stopped.status == 130 and "--seeds 1 2 --resume" in stopped.err
+    assert radsearch(*several, "--resume").status == 0
+    card = json.loads((tmp_path / "seed-2/card.json").read_text())
+    assert (card["steps"], card["config"]["task"], card["config"]["seed"]) == (192, "reach", 2)
+
+
+def test_a_task_that_cannot_travel_is_named():
+    with pytest.raises(InputError, match=r"pickle.*lock"):
+        Workers(jobs=2).map(str, [threading.Lock()] * 2, "")

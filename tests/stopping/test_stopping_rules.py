@@ -12,7 +12,7 @@ from agents.catalog import load_agent, load_rule
 from radsearch_env import InputError, Verdict, evaluate, read_maps
 from radsearch_env.evaluation.api import compare_rules
 from radsearch_env.evaluation.outcomes import Trial
-from radsearch_env.evaluation.suites import SUITES
+from radsearch_env.evaluation.suites import SUITES, Suite
 
 
 class Quitter:
@@ -97,7 +97,13 @@ def test_a_sweep_equals_separate_runs():
 
 
 @pytest.mark.parametrize(
-    ("reply", "named"), [(0.9, "Verdict"), ((np.nan, None), "score.*nan"), ((1, 3), "cell.*3")]
+    ("reply", "named"),
+    [
+        (0.9, "Verdict"),
+        ((np.nan, None), "score.*nan"),
+        ((1, 3), "cell.*3"),
+        ((1, (40, 0)), "cell.*40"),
+    ],
 )
 def test_a_faulty_rule_is_named(reply, named):
     rule = type("Faulty", (), {"threshold": 0.5, "update": lambda self, observation: reply})()
@@ -124,3 +130,39 @@ def test_a_users_rule_joins_the_report(radsearch, tmp_path, monkeypatch):
 def test_a_threshold_out_of_range_is_named(radsearch):
     result = radsearch("stopping", "--stop", "posterior", "--thresholds", 1.5)
     assert result.status == 2 and "1.5" in result.err
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"isotope": "Co-57"}, {"isotope": "Ba-133"}, {"isotope": "Am-241"}, {"background_cps": 1000}],
+)
+def test_the_posterior_keeps_its_word_on_spectra(settings):
+    suite = Suite("spectra", {"wall_probability": 1} | settings, has_spectra=True)
+    [[report]] = compare_rules(
+        load_agent("dqn"), suite, range(100), [Trial(load_rule("posterior"), [0.99])]
+    )
+    assert 1 - report.success_rate - report.timeout_rate < 0.035
+
+
+@pytest.mark.parametrize("suite", ["weak", "absent"])
+@pytest.mark.parametrize("background_cps", [1000, 20_000])
+def test_an_unexpected_background_misleads_nobody(suite, background_cps):
+    settings = {"background_cps": background_cps, "max_moves": 30}
+    report = evaluate(
+        load_agent("bayes"), suite, 15, stop=load_rule("posterior"), settings=settings
+    )
+    assert 1 - report.success_rate - report.timeout_rate < 0.1
+
+
+def test_a_sealed_room_does_not_keep_the_area_from_being_cleared():
+    settings = {"floor_plan": "....#.\n....#.\n....##\n......"}
+    report = evaluate(
+        load_agent("bayes"), "absent", 1, stop=load_rule("posterior"), settings=settings
+    )
+    assert report.success_rate == 1
+
+
+def test_a_rule_sees_the_last_reading():
+    rule, settings = load_rule("fixed-moves", threshold=15), {"max_moves": 15}
+    report = evaluate(load_agent("dqn"), "paper-open", 10, stop=rule, settings=settings)
+    assert report.timeout_rate == 0 and report.success_rate > 0.5
