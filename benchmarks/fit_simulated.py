@@ -25,7 +25,7 @@ class Site:
     as_values: bool = False
 
     def draw(self, seed):
-        rng = np.random.default_rng([seed, self.readings])
+        rng = np.random.default_rng(seed)
         places = rng.uniform(0, self.side_m, (self.readings, self.dimensions))
         truth = rng.uniform(0, self.side_m, (self.sources, self.dimensions))
         waves = places @ rng.normal(0, 6 / self.side_m, (self.dimensions, 50))
