@@ -148,7 +148,7 @@ def _under_peaks(cumulative: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray,
             continuum, error = continuum + level, error + level / 4
         else:
             # Here the left flank is below the detector's threshold, or there are few counts.
-            continuum, error = continuum + left + right, error + 1.5 * right
+            continuum, error = continuum + left + right, error + 2.5 * right
     outside = (weights * (totals - inside)).sum() + 1
     return inside, continuum / outside, error / outside
 

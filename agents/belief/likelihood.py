@@ -35,6 +35,7 @@ class Sums(NamedTuple):
     gc: float
     cc: float
     log_weight: float
+    """What the spread of the response across a square takes from the readings' weights."""
 
 
 class Parabola(NamedTuple):
@@ -61,7 +62,12 @@ def gross_readings(readings: Readings, drift_cps: float) -> np.ndarray:
 
 @kernel(forceinline=True)
 def weighted_sums(
-    evidence: Evidence, background_cps: float, source_x: float, source_y: float, side_m: float
+    evidence: Evidence,
+    background_cps: float,
+    background_sd_cps: float,
+    source_x: float,
+    source_y: float,
+    side_m: float,
 ) -> Sums:
     """For a source somewhere in the square of `side_m` around `(source_x, source_y)`."""
     rows, boxes, transmission = evidence.readings, evidence.boxes, evidence.wall_transmission
@@ -72,7 +78,8 @@ def weighted_sums(
         dx, dy, net = source_x - x, source_y - y, rows[row, MEAN] - background_cps
         signal_squared = max(net, 0.0) ** 2
         # A square on the edge of a shadow gets the benefit of the doubt.
-        margin_m = -side_m / 2 if signal_squared > 9 * variance else side_m / 2
+        is_lit = signal_squared > 9 * (variance + background_sd_cps**2)
+        margin_m = side_m / 2 * (int(signal_squared < 4 * variance) - int(is_lit))
         in_walls = share_in_walls(boxes, x, y, dx, dy, margin_m)
         g = response(dx, dy, in_walls, transmission)
 
@@ -115,7 +122,7 @@ def likelihood_map(evidence: Evidence, walls: np.ndarray, intensities: np.ndarra
     for y, x in np.ndindex(walls.shape):
         if not walls[y, x]:
             curve = parabola(
-                weighted_sums(evidence, evidence.background_cps, float(x), float(y), 0.0), 0.0
+                weighted_sums(evidence, evidence.background_cps, 0.0, float(x), float(y), 0.0), 0.0
             )
             for intensity_cps in intensities:
                 logs[y, x] = max(logs[y, x], log_likelihood(curve, intensity_cps))

@@ -102,7 +102,7 @@ def _infer(
 
     log_absent = -np.inf
     for mean_cps, sd_cps, weight in belief.backgrounds:
-        curve = parabola(weighted_sums(evidence, mean_cps, 0.0, 0.0, 0.0), sd_cps)
+        curve = parabola(weighted_sums(evidence, mean_cps, sd_cps, 0.0, 0.0, 0.0), sd_cps)
         log_absent = np.logaddexp(log_absent, curve.constant + math.log(weight))
     log_absent += math.log(absent_probability / (1 - absent_probability) * is_possible.sum())
 
@@ -173,12 +173,13 @@ def _weigh(evidence: Evidence, belief: _Belief, square: np.ndarray) -> None:
     total = ceiling = -np.inf
     for index in range(len(belief.backgrounds)):
         background = belief.backgrounds[index]
-        sums = weighted_sums(evidence, background[0], x, y, side_m)
-        peak, mass, low_cps, high_cps = _over_intensity(parabola(sums, background[1]), belief)
-        share = peak + math.log(mass * background[2] * side_m**2)
+        mean_cps, sd_cps, weight = background[0], background[1], background[2]
+        sums = weighted_sums(evidence, mean_cps, sd_cps, x, y, side_m)
+        peak, mass, low_cps, high_cps = _over_intensity(parabola(sums, sd_cps), belief)
+        share = peak + math.log(mass * weight * side_m**2)
         if share >= total:
             square[LOW_CPS], square[HIGH_CPS] = low_cps, high_cps
-        total = np.logaddexp(total, share) if index else share
+        total = max(total, share) if abs(total - share) > 12 else np.logaddexp(total, share)
         ceiling = max(ceiling, share - sums.log_weight / 2)
     square[SHARE], square[CEILING] = total, ceiling
 

@@ -79,7 +79,7 @@ def _best_move(
 ) -> int:
     # Plan as if a source were present: if none is, no route is better than another.
     present = max(cells.sum(), 1e-300)
-    likely = squares[squares[:, SHARE] > 1e-3 * present / len(squares)]
+    likely = squares[squares[:, SHARE] > 0.05 * present / len(squares)]
     likely[:, SHARE] /= present
     best_move, best_value = 0, -np.inf
     for move in range(STOP):
@@ -107,10 +107,12 @@ def _information_nats(
     evidence: Evidence, walls: np.ndarray, squares: np.ndarray, x: int, y: int
 ) -> float:
     """The mutual information between a reading at `(x, y)` and the source's cell."""
-    joint, counts_alone = np.zeros((walls.size, _BINS + 1)), np.zeros(_BINS + 1)
-    cell_alone = np.zeros(walls.size)
+    joint = np.empty((walls.size, _BINS + 1))  # a row is cleared when its cell first comes up
+    cell_alone, counts_alone = np.zeros(walls.size), np.zeros(_BINS + 1)
     for square in squares:
         cell = round(square[SQUARE_Y]) * walls.shape[1] + round(square[SQUARE_X])
+        if not cell_alone[cell]:
+            joint[cell] = 0
         cell_alone[cell] += square[SHARE]
         dx, dy = square[SQUARE_X] - x, square[SQUARE_Y] - y
         in_walls = share_in_walls(evidence.boxes, x, y, dx, dy, 0.0)
@@ -118,12 +120,17 @@ def _information_nats(
         for intensity_cps in (square[LOW_CPS], square[HIGH_CPS]):
             # Bins are about as wide as the noise: Poisson, plus 5% for what is not known.
             counts = evidence.background_cps + gain * intensity_cps
-            place = min(16 * math.asinh(0.05 * math.sqrt(counts)), _BINS - 1)
+            noise = 0.05 * math.sqrt(counts)
+            place = min(16 * math.log(noise + math.sqrt(1 + noise**2)), _BINS - 1)
             low = int(place)
             for index, weight in ((low, 1 + low - place), (low + 1, place - low)):
                 joint[cell, index] += weight * square[SHARE] / 2
                 counts_alone[index] += weight * square[SHARE] / 2
-    return _entropy_nats(counts_alone) + _entropy_nats(cell_alone) - _entropy_nats(joint.ravel())
+    information = _entropy_nats(counts_alone) + _entropy_nats(cell_alone)
+    for cell, share in enumerate(cell_alone):
+        if share:
+            information -= _entropy_nats(joint[cell])
+    return information
 
 
 @kernel()

@@ -1,12 +1,12 @@
 """An agent searching a batch of seeded grid episodes in step."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from radsearch_env.errors import InputError
+from radsearch_env.evaluation.asking import Asker
 from radsearch_env.evaluation.protocols import Agent
 from radsearch_env.evaluation.suites import Suite
 from radsearch_env.grid.actions import STEP_X, STEP_Y, STOP
@@ -41,9 +41,7 @@ class Search:
         self.starts = self.batch.episodes["position"].copy()
         self.rewards = np.zeros(len(seeds))
         self.running = np.ones(len(seeds), bool)
-        self._state = None
-        self._is_first_step = True
-        self._keywords = _keywords_of(agent)
+        self._asker = Asker(agent)
 
     def advance(self) -> None:
         batch, episodes = self.batch, self.batch.episodes
@@ -62,29 +60,13 @@ class Search:
         stateless = getattr(self.agent, "stateless", False)
         rows = np.flatnonzero(self.running | (not stateless))
         action_count = STOP if is_navigator(self.agent) else STOP + 1
-        offered: dict[str, Any] = {
-            "state": self._state,
-            "episode_start": np.full(len(rows), self._is_first_step),
-            "deterministic": True,
-        }
-        if "action_masks" in self._keywords:
-            offered["action_masks"] = self.batch.action_masks()[rows, :action_count]
-        keywords = {name: value for name, value in offered.items() if name in self._keywords}
-        reply = self.agent.predict(self._observe(rows), **keywords)
-        if not (isinstance(reply, tuple) and len(reply) == 2):
-            raise InputError(f"predict must return (actions, state), got {type(reply).__name__}")
-        chosen, self._state = np.asarray(reply[0]), reply[1]
-        self._is_first_step = False
-
-        if chosen.size != len(rows) or chosen.dtype.kind not in "iu":
-            raise InputError(
-                f"predict was given a batch of {len(rows)} observations and must return a "
-                f"whole-number action for each, got {chosen.dtype} of shape {chosen.shape}"
-            )
-        if (strays := chosen[(chosen < 0) | (chosen >= action_count)]).size:
-            raise InputError(f"predict chose action {strays[0]}; actions are 0–{action_count - 1}")
         actions = np.full(len(self.seeds), WAIT)
-        actions[rows] = chosen.ravel()
+        actions[rows] = self._asker.ask(
+            self._observe(rows),
+            len(rows),
+            action_count,
+            lambda: self.batch.action_masks()[rows, :action_count],
+        )
         return actions
 
     def _observe(self, rows: np.ndarray) -> Any:
@@ -106,14 +88,3 @@ class Search:
         worth = (cells["total_counts"] + 1.0) ** 2 / cells["visits"].clip(1).astype(float) ** 3
         worth[maps[rows[:, None], VISITS, y, x] == 0] = np.inf
         actions[rows] = np.where(self.batch.action_masks()[rows, :STOP], worth, -1).argmax(axis=1)
-
-
-def _keywords_of(agent: Any) -> set[str]:
-    if not callable(getattr(agent, "predict", None)):
-        raise InputError(
-            f"{agent!r} has no predict method; agents.catalog.load_agent loads by name"
-        )
-    parameters = inspect.signature(agent.predict).parameters
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        return {"state", "episode_start", "deterministic", *parameters}
-    return set(parameters)
