@@ -29,7 +29,7 @@ _MODEL_ERROR = 0.03
 """A source lies between places, and the error that this makes is treated as noise."""
 _WEAK_COST_A_READING = 0.15
 """That error adds up over the readings, and a weak, false source could otherwise mimic it."""
-_LOST = 20.0
+_LOST = 16.0
 """A chain whose misfit is this far above the better chains' is in a local minimum."""
 _VECTOR_WIDTH = 16
 
@@ -63,6 +63,8 @@ class Draws(NamedTuple):
     expected: Array
     """(draws, sites): the counts that each predicts."""
     chains: int
+    usual_strength: float
+    background: float
 
 
 def noise_variance(counts: Array) -> Array:
@@ -111,11 +113,18 @@ class Belief:
         strengths = drawn.strengths[:, :most] * (np.arange(most) < drawn.sizes[:, None])
         places = drawn.places[:, :most]
         expected = (strengths[:, None].astype(np.float32) @ table.responses[places])[:, 0]
-        self.draws = Draws(drawn.sizes, places, expected + drawn.backgrounds[:, None], _CHAINS)
+        self.draws = Draws(
+            drawn.sizes,
+            places,
+            np.maximum(expected + drawn.backgrounds[:, None], 0),
+            _CHAINS,
+            float(np.median(chains.priors[:, 0])),
+            float(drawn.backgrounds.mean()),
+        )
 
     def _replace_lost_chains(self) -> None:
         costs = self._chains.misfits + 4 * self._chains.sizes
-        is_lost = costs > np.sort(costs)[_CHAINS // 4] + _LOST
+        is_lost = costs > np.sort(costs)[_CHAINS // 8] + _LOST
         donors = self._rng.choice(np.flatnonzero(~is_lost), is_lost.sum())
         for part in self._chains:
             part[is_lost] = part[donors]

@@ -6,6 +6,7 @@ import numpy as np
 
 from agents.pipes.base import Memo, PipeAgent
 from agents.pipes.belief import Atlas, Belief, noise_variance
+from agents.pipes.sampler import USUAL_SOURCES
 from radsearch_env.compiled import kernel
 from radsearch_env.errors import check_integer, check_number
 from radsearch_env.physics.capsules import Array
@@ -19,7 +20,11 @@ from radsearch_env.pipes.observation import (
 
 _SITES_A_SOURCE = 8
 """What Geo-EM-ML asks for each source, and for ruling out one more."""
-_PATIENCE = 0.5
+_RESIGNATION = 10
+"""Doubt that outlasts many more readings than that comes from the lattice, so it counts less."""
+_WATCHED_PLACES, _ABSORBED, _NOTICED = 500, 0.15, 10.0
+"""A hidden source shows once its counts, beyond a share that others could absorb, reach this χ²."""
+_PATIENCE = 0.45
 """Gains are raised to this power. Greed would cross the scene for one, and then have to return."""
 _FAR = 2.0
 """In error limits. A source this far from where it should be is simply wrong."""
@@ -29,14 +34,14 @@ class Advice(NamedTuple):
     worths: Array
     """Each site's expected information for its cost; 0 once it has been measured."""
     doubt: float
-    """How many sources of one draw another draw misplaces, on average."""
+    """How many sources of one draw another draw misplaces, plus how many could be hidden."""
     should_stop: bool
 
 
 class PlannerAgent(PipeAgent):
-    """It stops once `doubt` falls to `tolerated_doubt`, so with 0 it hardly ever does."""
+    """It stops once `doubt` is below `tolerated_doubt`; with 0 it uses its whole budget."""
 
-    def __init__(self, tolerated_doubt: float = 0.1, seed: int = 0) -> None:
+    def __init__(self, tolerated_doubt: float = 0.15, seed: int = 0) -> None:
         self.tolerated_doubt = check_number("tolerated_doubt", tolerated_doubt)
         self.seed = check_integer("seed", seed, 0, 2**32 - 1)
         self._atlases: Memo[Atlas] = Memo()
@@ -53,10 +58,12 @@ class PlannerAgent(PipeAgent):
             return Advice(1 / (1 + progress.travel_dwells), np.inf, False)
         belief = self._belief(rows, progress)
         gains, doubt = _information(belief)
+        watching, hidden = _blind_spots(belief, progress)
+        gains, doubt = gains + _FAR**2 * watching, doubt + hidden
         worths = (gains + 1e-12) ** _PATIENCE / _costs(progress, belief.draws.expected.mean(axis=0))
         worths[measured] = 0
-        is_enough = len(measured) >= _SITES_A_SOURCE * (np.median(belief.draws.sizes) + 1)
-        is_sure = is_enough and doubt < self.tolerated_doubt
+        surplus = len(measured) / (_SITES_A_SOURCE * (np.median(belief.draws.sizes) + 1.5))
+        is_sure = surplus >= 1 and doubt < self.tolerated_doubt * surplus**_RESIGNATION
         return Advice(worths, doubt, bool(is_sure) or len(measured) == len(rows))
 
     def _belief(self, rows: Rows, progress: Progress) -> Belief:
@@ -81,7 +88,7 @@ class PlannerAgent(PipeAgent):
 def _costs(progress: Progress, expected: Array) -> Array:
     """In dwells. The tighter the budget, the more that spending one of it outweighs travel."""
     travel_weight = min(progress.budget / len(expected), 1.0) ** 2
-    dose = 1 + progress.dose_price * np.maximum(expected, 0)
+    dose = 1 + progress.dose_price * expected
     return (1 + travel_weight * progress.travel_dwells) * dose
 
 
@@ -97,8 +104,21 @@ def _information(belief: Belief) -> tuple[Array, float]:
     means = draws.expected.mean(axis=0)
     deviations = draws.expected - means
     explained = np.square(offsets.T @ deviations / len(offsets)).sum(axis=0) / draws.chains
-    variances = np.square(deviations).mean(axis=0) + noise_variance(np.maximum(means, 0))
+    variances = np.square(deviations).mean(axis=0) + noise_variance(means)
     return explained / variances, float(misplaced.mean(axis=0).sum() / draws.chains)
+
+
+def _blind_spots(belief: Belief, progress: Progress) -> tuple[Array, float]:
+    """How many sources each site could bring to light, and how many could still be hidden. Chains
+    seldom try the small nooks that the pipes shield, so this is worked out directly."""
+    draws, responses = belief.draws, belief.atlas.table.responses
+    expected = draws.expected.mean(axis=0)
+    expected[progress.measured] = progress.counts
+    noise = noise_variance(expected) + (_ABSORBED * (expected - draws.background)) ** 2
+    some = responses[:: max(len(responses) // _WATCHED_PLACES, 1)]
+    misses = np.exp(np.square(some) * (-(draws.usual_strength**2) / _NOTICED / noise))
+    hidden = misses[:, progress.measured].prod(axis=1) * USUAL_SOURCES / len(some)
+    return hidden @ (1 - misses), float(hidden.sum())
 
 
 @kernel()

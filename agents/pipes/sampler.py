@@ -23,7 +23,7 @@ USUAL_SOURCES = 6.0
 USUAL_SPREAD = 0.25
 """Of strengths about their mean, until the sources show another."""
 _WEAK_UP_TO, _WEAK_OVER = 0.65, 0.3
-"""Of the mean strength: below the first a source starts to count as weak, and within the second fully."""
+"""Shares of the mean strength: where weakness starts, and over how much it becomes full."""
 _MOVES, _BIRTHS = 24, 32
 _VECTORISED = {"reassoc", "contract", "nnan", "ninf", "nsz"}
 

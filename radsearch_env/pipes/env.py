@@ -16,6 +16,7 @@ from radsearch_env.pipes.observation import BUDGET_LEFT, COUNTS, MEASURED, ORDER
 from radsearch_env.pipes.plant import Plant
 from radsearch_env.pipes.precision import Precision
 from radsearch_env.pipes.render import View
+from radsearch_env.pipes.source_rows import SourceRows
 from radsearch_env.window import Window
 
 
@@ -97,7 +98,7 @@ class PipesEnv(gymnasium.Env):
         has_ended = action == len(rows) or episode.measurements == self.max_measurements
         if has_ended:
             self._is_running = False
-            info["truth"] = episode.sources.copy()
+            info["truth"] = SourceRows(episode.sources.tolist())
             if not self._precision:
                 earned, verdict = episode.solve()
                 reward, info = reward + earned, info | verdict

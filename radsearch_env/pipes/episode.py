@@ -12,6 +12,7 @@ from radsearch_env.physics.capsules import Array
 from radsearch_env.pipes.config import PipesConfig
 from radsearch_env.pipes.observation import MAX_COUNTS
 from radsearch_env.pipes.plant import Plant
+from radsearch_env.pipes.source_rows import SourceRows
 
 _FEWEST_SITES = 6
 """One source and a background have five unknowns."""
@@ -83,7 +84,7 @@ class Episode:
         share = found / max(len(self.estimate), len(self.sources))
         errors_m = scored.position_errors_m
         return (scored.is_success + share) / 2, {
-            "estimate": self.estimate.copy(),
+            "estimate": SourceRows(self.estimate.tolist()),
             "is_success": scored.is_success,
             "found": found,
             "error_m": float(errors_m.mean()) if len(errors_m) else np.nan,

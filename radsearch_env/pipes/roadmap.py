@@ -1,6 +1,6 @@
 """The robot's routes: shortest paths along straight legs that keep clear of the pipes."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from radsearch_env.physics.scene import PipeScene
 Indices = NDArray[np.int64]
 
 CLEARANCE_M = 0.015
-_NEIGHBOURS = 14
+_NEIGHBOURS, _NEIGHBOURING_SITES = 14, 4
+"""Legs are tried to this many nodes and, however many waypoints are nearer, to this many sites."""
 _WAYPOINT_LATTICES = (60, 500, 4000)
 """About how many waypoints to try. A finer lattice is used only if a site is left unreached."""
 _MAX_CHECKS_A_LEG = 48
@@ -76,10 +77,9 @@ def _waypoints(scene: PipeScene, sites_m: Array, count: int) -> Array:
 
 def _shortest_paths(scene: PipeScene, nodes_m: Array, sites: int) -> tuple[Array, Indices]:
     """From each site to each node: the distance, and the last node but one."""
-    ranks = list(range(1, min(_NEIGHBOURS + 1, len(nodes_m)) + 1))
-    nearest = KDTree(nodes_m).query(nodes_m, ranks)[1]
+    nearest = _nearest(nodes_m, _NEIGHBOURS), _nearest(nodes_m[:sites], _NEIGHBOURING_SITES)
     is_leg = np.zeros((len(nodes_m),) * 2, bool)
-    for node, others in enumerate(nearest):
+    for node, others in chain(*map(enumerate, nearest)):
         in_walls_m = scene.walls.trace(nodes_m[node : node + 1], nodes_m[others], False)[0][0]
         is_leg[node, others] = in_walls_m <= 0
     legs = np.argwhere(np.triu(is_leg | is_leg.T, 1))
@@ -87,6 +87,11 @@ def _shortest_paths(scene: PipeScene, nodes_m: Array, sites: int) -> tuple[Array
     lengths_m = np.linalg.norm(nodes_m[legs[:, 0]] - nodes_m[legs[:, 1]], axis=1)
     graph = csr_array((lengths_m, tuple(legs.T.astype(np.int32))), is_leg.shape)
     return dijkstra(graph, directed=False, indices=np.arange(sites), return_predecessors=True)
+
+
+def _nearest(points_m: Array, count: int) -> Indices:
+    """Each point's own index, and those of its neighbours."""
+    return KDTree(points_m).query(points_m, range(1, min(count + 1, len(points_m)) + 1))[1]
 
 
 def _keeps_clear(scene: PipeScene, ends_m: Array) -> NDArray[np.bool_]:

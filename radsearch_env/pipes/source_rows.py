@@ -1,0 +1,26 @@
+"""Sources as an `info` holds them."""
+
+from typing import Any
+
+import numpy as np
+
+from radsearch_env.physics.capsules import Array
+
+
+class SourceRows(list[list[float]]):
+    """A list of rows of x, y, z and photons a second, which also reads as an (M, 4) array.
+
+    It cannot be an array: Gymnasium's vector environments stack those, and fail when two episodes
+    end together with different numbers of sources.
+    """
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(list(self), dtype or float).reshape(-1, 4)
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.asarray(self)[index]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(np.asarray(self), name)
