@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.grid_speed import best_rate
+from benchmarks.grid_speed import best_seconds
 from benchmarks.markdown import print_markdown
 from radsearch_env import PipeScene
 from radsearch_env.physics.sites import default_sites
@@ -43,7 +43,7 @@ def main():
         if find_spec("open3d"):
             runs["Open3D `list_intersections`, that mesh"] = open3d_run(mesh, sources_m, sites_m)
 
-    rates = {name: best_rate(run, SOURCES * len(sites_m)) for name, run in runs.items()}
+    rates = {name: SOURCES * len(sites_m) / best_seconds(run) for name, run in runs.items()}
     exact = rates["Exact pipes"]
     rows = [(name, f"{rate / 1e6:.1f}", f"{exact / rate:.1f}×") for name, rate in rates.items()]
     print_markdown("Ray paths", ("Walls", "Million rays a second", "Exact pipes' lead"), rows)

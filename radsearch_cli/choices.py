@@ -87,6 +87,19 @@ def chosen_rule(arguments: Namespace) -> StoppingRule | None:
     return None
 
 
+def what_was_chosen(arguments: Namespace) -> dict[str, Any]:
+    """For saved results: all that it takes to tell one run from another."""
+    names = ("min_intensity", "scene", "max_measurements", *_RULE_OPTIONS)
+    given = {name: getattr(arguments, name, None) for name in names}
+    return {
+        "agent": arguments.agent,
+        "stop": arguments.stop,
+        "seed": arguments.seed,
+        "settings": settings_from(arguments),
+        "options": {name: value for name, value in given.items() if value is not None},
+    }
+
+
 def site_rule(name: str, arguments: Namespace, **options: Any) -> StoppingRule:
     """A rule that is told what a surveyor would know of the site from its settings."""
     settings = settings_from(arguments)
@@ -100,7 +113,11 @@ def site_rule(name: str, arguments: Namespace, **options: Any) -> StoppingRule:
 def _prior(arguments: Namespace) -> Any:
     from agents.belief.posterior import Prior
 
-    prior = Prior(wall_transmission=settings_from(arguments).get("wall_transmission", 0.0))
+    settings = settings_from(arguments)
+    prior = Prior(wall_transmission=settings.get("wall_transmission", 0.0))
+    if "background_cps" in settings:
+        prior = replace(prior, background_cps=settings["background_cps"])
+        prior = replace(prior, background_sd_cps=prior.background_cps / 2)
     if (lowest_cps := arguments.min_intensity) is None:
         return prior
     highest_cps = max(prior.max_intensity_cps, 10 * lowest_cps)

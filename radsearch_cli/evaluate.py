@@ -1,7 +1,9 @@
 """`radsearch evaluate`: score an agent under a stopping rule."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from radsearch_cli import choices
@@ -33,32 +35,26 @@ def run(arguments: Namespace) -> None:
 
     if arguments.csv:
         check_output_path(arguments.csv, (".csv",))
-    rule, workers = choices.chosen_rule(arguments), workers_from(arguments)
-    agent, settings = choices.chosen_play(arguments)
     if arguments.plot:
         check_picture_path(arguments.plot)
-        if arguments.suite != PIPES:
+    # A user's agent or rule may print.
+    with redirect_stdout(sys.stderr):
+        rule, workers = choices.chosen_rule(arguments), workers_from(arguments)
+        agent, settings = choices.chosen_play(arguments)
+        suite, episodes, seed = arguments.suite, arguments.episodes, arguments.seed
+        if arguments.plot and suite != PIPES:
             raise InputError(f"--plot is only for --suite {PIPES}; see radsearch stopping --report")
-    report = evaluate(
-        agent,
-        arguments.suite,
-        arguments.episodes,
-        arguments.seed,
-        stop=rule,
-        settings=settings,
-        workers=workers,
-    )
+        report = evaluate(agent, suite, episodes, seed, rule, settings, workers=workers)
+        if arguments.plot:
+            from radsearch_cli.plots.pipe_surveys import success_against_costs
+            from radsearch_env.evaluation.pipes import smaller_budgets
+
+            reports = [*smaller_budgets(agent, report, seed, settings, workers), report]
+            save_figure(success_against_costs({arguments.agent: reports}), arguments.plot)
     if arguments.csv:
         report.write_csv(arguments.csv)
     if arguments.json:
-        choice = {"agent": arguments.agent, "stop": arguments.stop, "seed": arguments.seed}
-        print(json.dumps(report.to_dict() | choice, indent=2))
+        print(json.dumps(report.to_dict() | choices.what_was_chosen(arguments), indent=2))
     else:
         ending = "" if rule is None else f", stopped by {arguments.stop}"
         print_report(f"{arguments.agent} on {report.suite}{ending}", report)
-    if arguments.plot:
-        from radsearch_cli.plots.pipe_surveys import success_against_costs
-        from radsearch_env.evaluation.pipes import smaller_budgets
-
-        reports = [*smaller_budgets(agent, report, arguments.seed, settings, workers), report]
-        save_figure(success_against_costs({arguments.agent: reports}), arguments.plot)

@@ -7,9 +7,11 @@ import json
 import logging
 import pickle
 import socket
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -119,7 +121,8 @@ def _spread(
 def _call(function: Function, task: Any) -> Any:
     # Bad input comes back as a value, because Ray would bury its message in a traceback.
     try:
-        return function(task)
+        with redirect_stdout(sys.stderr):
+            return function(task)
     except InputError as error:
         return error
 

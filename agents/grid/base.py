@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from radsearch_env.evaluation.suites import DEFAULT_SUITE
 from radsearch_env.grid.maps import maps_of
 
 
 class GridAgent(ABC):
     """An agent whose action follows from the maps alone, which hold the whole search so far."""
 
+    suite = DEFAULT_SUITE
     stateless = True
     """Lets the evaluator leave finished episodes out of the batch."""
 

@@ -1,7 +1,9 @@
 """`radsearch stopping`: sweep stopping rules over their thresholds on the same episodes."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from agents.catalog import RULE_NAMES
@@ -33,9 +35,10 @@ def run(arguments: Namespace) -> None:
 
     if arguments.report:
         check_output_path(arguments.report, (".html", ".htm"))
-    result = sweep(arguments)
+    with redirect_stdout(sys.stderr):
+        result = sweep(arguments)
     if arguments.json:
-        print(json.dumps(result.to_dict(), indent=2))
+        print(json.dumps(result.to_dict() | choices.what_was_chosen(arguments), indent=2))
     else:
         print_table(result.title, HEADER, result.rows())
     if arguments.report:

@@ -41,6 +41,8 @@ def evaluate(
     the episodes in place of the agent's own stop action. `settings` change the suite's environment.
     Neither `batch_size` nor `workers` changes the scenarios.
     """
+    if not isinstance(workers, Workers):
+        raise InputError(f"workers must be a Workers, such as Workers(jobs=4), got {workers!r}")
     suite = usual_suite(agent) if suite is None else suite
     if episodes is None:
         episodes = 200 if suite == PIPES else 1000

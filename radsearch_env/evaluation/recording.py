@@ -4,12 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from radsearch_env.errors import check_integer
 from radsearch_env.evaluation.api import find_suite, threshold_of
 from radsearch_env.evaluation.outcomes import Trial, agent_outcomes, rule_outcomes
 from radsearch_env.evaluation.protocols import Agent, StoppingRule
 from radsearch_env.evaluation.search import Search
-from radsearch_env.evaluation.suites import MAX_EPISODES, Purpose, episode_seeds
+from radsearch_env.evaluation.suites import evaluation_seed
 
 
 class Recording(NamedTuple):
@@ -27,8 +26,7 @@ def record_episode(
     settings: dict[str, Any] | None = None,
 ) -> Recording:
     """Replay the episode that has this number in `evaluate`'s outcomes."""
-    count = check_integer("episode", episode, 0, MAX_EPISODES - 1) + 1
-    seeds = episode_seeds(Purpose.EVALUATION, seed, count)[-1:]
+    seeds = [evaluation_seed(seed, episode)]
     search = Search(agent, find_suite(suite, settings), seeds, agent_stops=stop is None)
     observations = []
 

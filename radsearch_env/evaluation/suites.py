@@ -42,16 +42,18 @@ class Suite:
 
 
 _OPEN, _WALL = {"wall_probability": 0.0}, {"wall_probability": 1.0}
-_PAPER_TEST = {"start": (0, 9), "source": (7, 1), "intensity": 2000}
+_PAPER_TEST = {"start": (0, 9), "source": (7, 1)}
+_PAPER_SOURCE = {"intensity_cps": (2000.0, 2000.0)}
 
 SUITES = {
     suite.name: suite
     for suite in (
         Suite("random-wall", _WALL),
         Suite("random-open", _OPEN),
-        Suite("paper-wall", _WALL, _PAPER_TEST),
-        Suite("paper-open", _OPEN, _PAPER_TEST),
-        Suite("paper-spectra", _OPEN, _PAPER_TEST, has_spectra=True),
+        Suite("paper-wall", _WALL | _PAPER_SOURCE, _PAPER_TEST),
+        Suite("paper-open", _OPEN | _PAPER_SOURCE, _PAPER_TEST),
+        Suite("paper-spectra", _OPEN | _PAPER_SOURCE, _PAPER_TEST, has_spectra=True),
+        Suite("random-spectra", _WALL, has_spectra=True),
         Suite("weak", _WALL | {"intensity_cps": (100.0, 1000.0)}),
         Suite("absent", options={"source": None}),
     )

@@ -112,7 +112,8 @@ def test_a_users_agent_loads_from_the_current_folder(radsearch, tmp_path, monkey
     (tmp_path / "agents").mkdir()
     (tmp_path / "agents/__init__.py").touch()
     (tmp_path / f"{module.replace('.', '/')}.py").write_text(
-        "class Quitter:\n    def predict(self, maps, **_):\n        return [4] * len(maps), None\n"
+        "class Quitter:\n    def predict(self, maps, **_):\n        print('debug')\n"
+        "        return [4] * len(maps), None\n"
     )
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
@@ -160,3 +161,9 @@ def test_watch_shows_the_episode_that_evaluate_scores(radsearch, tmp_path, optio
     assert f"after {moves} moves" in result.out
     with Image.open(tmp_path / "episode.gif") as animation:
         assert animation.n_frames == moves + 1
+
+
+def test_settings_change_any_suite_and_are_recorded(radsearch):
+    options = "--suite", "paper-open", "--set", "intensity_cps=1,1", "--episodes", 9, "--json"
+    report = json.loads(radsearch("evaluate", "--agent", "gradient", *options).out)
+    assert report["success_rate"] < 0.9 and report["settings"] == {"intensity_cps": [1, 1]}

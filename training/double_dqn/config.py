@@ -3,12 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from radsearch_env.errors import check_choice, check_integer, check_number
-
-
-def _tunable(default: float, low: float, high: float, meaning: str) -> Any:
-    """A field that is also a command-line option."""
-    return field(default=default, metadata={"range": (low, high), "help": meaning})
+from radsearch_env.errors import check_choice, check_integer
+from training.tuning import check_tunables, tunable
 
 
 @dataclass(frozen=True)
@@ -25,28 +21,24 @@ class DqnConfig:
         }
     )
     seed: int = 0
-    width: int = _tunable(128, 1, 4096, "units in each hidden layer of the default network")
-    envs: int = _tunable(192, 1, 4096, "environments, each stepped once for every update")
-    batch_size: int = _tunable(256, 1, 65536, "transitions in an update")
-    replay_size: int = _tunable(100_000, 1, 10**8, "transitions kept, within 500 MB")
-    learning_rate: float = _tunable(1e-3, 0, 1, "Adam's; it falls to 0 over the last two thirds")
-    gamma: float = _tunable(0.9, 0, 1, "the discount")
-    target_rate: float = _tunable(0.02, 0, 1, "how far the target network follows in an update")
-    epsilon: float = _tunable(0.01, 0, 1, "the final chance of a random action")
-    epsilon_steps: int = _tunable(100_000, 1, 10**12, "steps over which that chance falls from 1")
-    validation_steps: int = _tunable(400_000, 1, 10**12, "the most steps between validations")
-    validation_episodes: int = _tunable(4000, 1, 10**6, "episodes in a validation")
+    width: int = tunable(128, 1, 4096, "units in each hidden layer of the default network")
+    envs: int = tunable(192, 1, 4096, "environments, each stepped once for every update")
+    batch_size: int = tunable(256, 1, 65536, "transitions in an update")
+    replay_size: int = tunable(100_000, 1, 10**8, "transitions kept, within 500 MB")
+    learning_rate: float = tunable(1e-3, 0, 1, "Adam's; it falls to 0 over the last two thirds")
+    gamma: float = tunable(0.9, 0, 1, "the discount")
+    target_rate: float = tunable(0.02, 0, 1, "how far the target network follows in an update")
+    epsilon: float = tunable(0.01, 0, 1, "the final chance of a random action")
+    epsilon_steps: int = tunable(100_000, 1, 10**12, "steps over which that chance falls from 1")
+    validation_steps: int = tunable(400_000, 1, 10**12, "the most steps between validations")
+    validation_episodes: int = tunable(4000, 1, 10**6, "episodes in a validation")
 
     def __post_init__(self) -> None:
         check_choice("network", self.network, ["regret", "paper"])
         check_choice("task", self.task, ["stop", "reach"])
         check_integer("seed", self.seed, 0, 2**32 - 1)
-        for name, each in TUNABLE.items():
-            check = check_integer if each.type is int else check_number
-            check(name, getattr(self, name), *each.metadata["range"])
+        check_tunables(self)
 
-
-TUNABLE = {name: each for name, each in DqnConfig.__dataclass_fields__.items() if each.metadata}
 
 PRESETS = {
     "best": DqnConfig(),
