@@ -164,6 +164,6 @@ def test_watch_shows_the_episode_that_evaluate_scores(radsearch, tmp_path, optio
 
 
 def test_settings_change_any_suite_and_are_recorded(radsearch):
-    options = "--suite", "paper-open", "--set", "intensity_cps=1,1", "--episodes", 9, "--json"
+    options = "--suite", "paper-open", "--set", "intensity_cps=0,0", "--episodes", 9, "--json"
     report = json.loads(radsearch("evaluate", "--agent", "gradient", *options).out)
-    assert report["success_rate"] < 0.9 and report["settings"] == {"intensity_cps": [1, 1]}
+    assert report["success_rate"] < 0.9 and report["settings"] == {"intensity_cps": [0, 0]}
