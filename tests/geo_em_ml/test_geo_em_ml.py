@@ -147,3 +147,26 @@ def test_geant4_surveys(reference_data):
     for index, truth in enumerate(truths.reshape(10, 6, 4)):
         result = locate(read_survey(folder / f"survey{index}.csv"), SCENE)
         assert scored(result, truth).is_success and result.goodness.acceptable
+
+
+def test_sources_in_a_small_assembly_are_told_apart():
+    pipes = [
+        {"inner_radius": 0.01, "wall": 0.001, "path": np.array(pipe["path"]) / 5}
+        for pipe in SCENE.to_dict()["pipes"]
+    ]
+    scene = SCENE.replace(pipes=pipes, material="lead", detector={"area": 3.2e-5})
+    truth = draw_sources(scene, 7100, separation_m=0.05)
+    result = locate(simulate_survey(scene, SITES / 5, truth), scene)
+    assert scored(result, truth, SITES / 5).is_success
+
+
+def test_finding_nothing_says_what_could_be_missed():
+    def could_miss(scene):
+        survey = simulate_survey(scene, SITES, [], background_cps=20)
+        return locate(survey, scene).details["detection_limit_photons_a_second"]
+
+    limit = could_miss(SCENE)
+    for factor, count in ((0.03, 0), (2, 1)):
+        survey, _ = case(0, 1, (factor * limit,) * 2, background_cps=20)
+        assert len(locate(survey, SCENE).strengths) == count
+    assert could_miss(SCENE.replace(material="lead", energy_kev=60)) > 1e9 * limit

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from radsearch_env.localization.fitting import covariance
+from radsearch_env.localization.geo_em_ml.prior import SOURCE_COST
 from radsearch_env.localization.geo_em_ml.problem import Estimate, Problem, Solution
 from radsearch_env.localization.likelihood import Array, p_value
 from radsearch_env.localization.result import Goodness, Result
@@ -15,6 +16,7 @@ from radsearch_env.localization.survey import Survey
 _TOLERATED_ERROR = 0.06
 _POOR_FIT_CHANCE = 0.001
 _SITES_A_SOURCE = 8
+_HIDING_PLACES = 500
 _FINITE_CHAIN = 1.3
 """Short chains spread too little, and their centre errs: a variance must grow by this much."""
 
@@ -47,6 +49,8 @@ def report(method: str, survey: Survey, solution: Solution) -> Result:
             "detector_model": problem.detector_model,
         },
     )
+    if not count and goodness.acceptable:
+        result.details["detection_limit_photons_a_second"] = _strongest_missed(problem, estimate)
     result.warnings = _warnings(survey, solution, result, goodness)
     return result
 
@@ -66,6 +70,18 @@ def _summarise(
     linear = covariance(problem.with_background(estimate.responses), weights)
     blocks[:, 3, 3] += linear.diagonal()[: len(sources)]
     return sources, blocks
+
+
+def _strongest_missed(problem: Problem, estimate: Estimate) -> float:
+    """Roughly, the strength at which a source in the worst-seen place would pay for itself."""
+    places_m = problem.response.scene.bores.draw(_HIDING_PLACES, np.random.default_rng(0))
+    roots = problem.whitening(estimate.expected)
+    signals = problem.response(places_m) * roots
+    if problem.has_background:
+        flat = problem.response.exposure * roots
+        signals -= np.outer(signals @ flat / (flat @ flat), flat)
+    faintest = max(np.square(signals).sum(axis=1).min(), 1e-100)
+    return float(f"{np.sqrt(SOURCE_COST / faintest):.2g}")
 
 
 def _goodness(problem: Problem, estimate: Estimate) -> Goodness:

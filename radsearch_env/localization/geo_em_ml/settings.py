@@ -3,8 +3,13 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from radsearch_env.errors import InputError, check_choice, check_integer, check_number
+import numpy as np
 
+from radsearch_env.errors import InputError, check_choice, check_integer, check_number
+from radsearch_env.physics.scene import PipeScene
+
+# The default lengths suit pipework with a bore this wide, or with a box this long in the diagonal.
+_FULL_BORE_M, _FULL_SIZE_M = 0.08, 3.8
 _CHOICES = {
     "sampling": ("pipe", "space"),
     "preoptimisation_loss": ("likelihood", "squares"),
@@ -60,6 +65,18 @@ class Settings:
             check_number("model_error", self.model_error, 0, 1)
         if not (self.free_fit or self.constraint):
             raise InputError("free_fit and constraint cannot both be off")
+
+    def scaled_to(self, scene: PipeScene) -> "Settings":
+        """With shorter lengths for a small assembly, where the usual ones would merge sources."""
+        size_m = np.linalg.norm(np.ptp(scene.bounds_m, axis=0))
+        scale = max(2 * scene.bores.radii_m.max() / _FULL_BORE_M, size_m / _FULL_SIZE_M)
+        scale = float(np.clip(scale, 0.01, 1))
+        return replace(
+            self,
+            samples_per_m=self.samples_per_m / scale,
+            fusion_distance_m=self.fusion_distance_m * scale,
+            separation_m=self.separation_m * scale,
+        )
 
     def with_options(self, options: dict[str, Any]) -> "Settings":
         for name in options:

@@ -28,7 +28,8 @@ _SAMPLING_ERROR = 0.04
 
 def solve(survey: Survey, scene: PipeScene, seed: int = 0, **options: Any) -> Result:
     """`geo-em-ml`. The options are the fields of `Settings`."""
-    return _solve("geo-em-ml", survey, scene, Settings().with_options(options), seed)
+    settings = Settings().scaled_to(scene).with_options(options)
+    return _solve("geo-em-ml", survey, scene, settings, seed)
 
 
 def solve_paper(survey: Survey, scene: PipeScene, seed: int = 0, **options: Any) -> Result:
