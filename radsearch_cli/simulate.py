@@ -42,7 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--strengths",
         type=float,
         nargs=2,
-        default=(1e6, 2e6),
         metavar=("LOW", "HIGH"),
         help="of drawn sources, in photons a second (default: 1e6 2e6)",
     )
@@ -60,6 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     _check_outputs(arguments)
     check_number("--live-time", arguments.live_time, 1e-9)
+    if arguments.source and arguments.strengths:
+        raise InputError("--strengths is for drawn sources; --source gives its own")
     rng = np.random.default_rng(check_integer("--seed", arguments.seed))
     if arguments.scene != "random":
         scene = load_scene(arguments.scene)
@@ -72,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
         sources = scene.check_sources(arguments.source, lambda index: f"--source {index + 1}")
     else:
         count = 6 if arguments.sources is None else arguments.sources
-        sources = draw_sources(scene, rng, count, arguments.strengths)
+        sources = draw_sources(scene, rng, count, arguments.strengths or (1e6, 2e6))
     survey = simulate_survey(
         scene,
         sites_m,
@@ -123,7 +124,7 @@ def _sites(
     given, layout = arguments.sites, arguments.layout
     if given is None and layout != "random" and arguments.scene == "default":
         return default_sites()
-    if given is None or given.isdecimal():
+    if given is None or given.removeprefix("-").isdecimal():
         count = _DEFAULT_SITES if given is None else int(given)
         return lay_out_sites(scene, count, layout or "grid", rng).round(6)
     if layout:

@@ -20,13 +20,18 @@ SOURCE_COLOUR = "#d7191c"
 _PIPE_COLOUR = "#a9bccb"
 _MAX_TRIANGLES = 15_000
 _MAX_LISTED = 12
+_MAX_WARNINGS = 3
+_THINNEST_SIDE = 0.13
+"""Of the longest side of the axes. Any thinner, and the labels fall on each other."""
 _HALO: list[Any] = [withStroke(linewidth=3, foreground="white")]
 _ELLIPSOID_95 = 2.7955
 """Standard deviations that hold 95% of a Gaussian in three dimensions."""
 
 
 def draw_pipes(scene: PipeScene, survey: Survey, result: Result) -> Figure:
-    notes = [textwrap.fill(warning, 140) for warning in result.warnings[:3]]
+    notes = [textwrap.fill(warning, 140) for warning in result.warnings]
+    if len(notes) > _MAX_WARNINGS + 1:
+        notes[_MAX_WARNINGS:] = [f"And {len(notes) - _MAX_WARNINGS} more warnings."]
     listing = _listing(result)
     lines = len("\n".join([listing, *notes]).splitlines())
     figure = Figure(figsize=(11, 6.4 + 0.19 * lines))
@@ -68,6 +73,8 @@ def add_pipe_axes(
     axes: Axes3D = figure.add_axes(box, projection="3d", computed_zorder=False)
     points_m = np.vstack([scene.bounds_m, sites_m])
     low, high = points_m.min(axis=0), points_m.max(axis=0)
+    margin_m = np.maximum(_THINNEST_SIDE * (high - low).max() - (high - low), 0) / 2
+    low, high = low - margin_m, high + margin_m
     size_m = high - low
     axes.add_collection3d(
         Poly3DCollection(
@@ -88,11 +95,14 @@ def add_pipe_axes(
         axes.set(**{f"{name}lim": (start, end)})
         share = (end - start) / size_m.max()
         axis.set_major_locator(MaxNLocator(max(round(7 * share), 2)))
-        axis.set_label_text(f"{name} (m)")
+        # matplotlib's own offset, for map coordinates, is drawn over the label.
+        origin_m = round(start) if abs(start) > max(100 * (end - start), 100) else 0
+        axis.set_major_formatter(lambda at, _, origin_m=origin_m: f"{round(at - origin_m, 6):g}")
+        axis.set_label_text(f"{name} {-origin_m:+,} (m)" if origin_m else f"{name} (m)")
         axis.labelpad = 2 + 14 * share
         axis.set_pane_color((1, 1, 1, 0))
     # Long, low scenes can use the width that the square 3D view leaves empty.
-    axes.set_box_aspect(size_m, zoom=float(np.clip(1.75 - size_m[2] / size_m.max(), 0.9, 1.3)))
+    axes.set_box_aspect(size_m, zoom=float(np.clip(1.75 - size_m[2] / size_m.max(), 0.8, 1.3)))
     axes.view_init(elev=22, azim=-68 if size_m[0] >= size_m[1] else -22)
     axes.patch.set_visible(False)
     return axes
@@ -119,19 +129,21 @@ def _draw_sources(axes: Axes3D, result: Result) -> None:
 def _listing(result: Result) -> str:
     if result.position_sds_m is None or result.strength_sds is None or not len(result.strengths):
         return ""
-    lines = [
-        f"    {'x, y, z (m)':<32} {'± (mm)':<15} photons a second     (± is 1σ; rings hold 95%)"
-    ]
+    lines = [f"    {'x, y, z (m)':<36} {'± (mm)':<18} photons a second   (± is 1σ; rings hold 95%)"]
     for index, (position_m, strength) in enumerate(
         zip(result.positions_m, result.strengths, strict=True)
     ):
         place = ", ".join(f"{value:.3f}" for value in position_m)
-        spread = ", ".join(f"{1000 * value:.0f}" for value in result.position_sds_m[index])
+        spread = ", ".join(_two_figures(1000 * value) for value in result.position_sds_m[index])
         share = result.strength_sds[index] / strength
-        lines.append(f"{index + 1:>2}  {place:<32} {spread:<15} {strength:.3g} ± {share:.1%}")
+        lines.append(f"{index + 1:>2}  {place:<36} {spread:<18} {strength:.3g} ± {share:.1%}")
     if len(lines) > _MAX_LISTED + 1:
         lines[_MAX_LISTED + 1 :] = [f"    and {len(lines) - _MAX_LISTED - 1} weaker"]
     return "\n".join(lines)
+
+
+def _two_figures(value: float) -> str:
+    return np.format_float_positional(value, 2, fractional=False, trim="-")
 
 
 def _simplified(triangles_m: Array) -> Array:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping
 from functools import cache
 from os import PathLike
+from os.path import relpath
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,12 @@ class PipeScene:
         return {"version": scene_format.VERSION} | copy.deepcopy(self._description)
 
     def save(self, path: str | PathLike[str]) -> None:
-        write_atomically(Path(path), scene_format.to_json(self.to_dict()).encode())
+        """A mesh is named relative to the file, so that the two can be moved together."""
+        path, description = Path(path), self.to_dict()
+        if "mesh" in description:
+            relative = relpath(description["mesh"], path.resolve().parent)
+            description["mesh"] = Path(relative).as_posix()
+        write_atomically(path, scene_format.to_json(description).encode())
 
     def replace(self, **keys: Any) -> "PipeScene":
         """A scene with some top-level keys changed; None removes one."""
@@ -101,9 +107,12 @@ class PipeScene:
             raise InputError(f"a pipe survey has 1 to {MAX_SITES:,} sites, got {len(sites):,}")
         self._check_scale(sites)
         for place, inside in (("wall", self.walls.contains), ("bore", self.bores.contains)):
-            for index in np.flatnonzero(inside(sites))[:1]:
-                at = _show(sites[index])
-                raise InputError(f"{where(index)}: the detector at {at} is inside a pipe's {place}")
+            if len(buried := np.flatnonzero(inside(sites))):
+                others = f", and {len(buried) - 1:,} more; {_WRONG_UNITS}" * (len(buried) > 1)
+                raise InputError(
+                    f"{where(buried[0])}: the detector at {_show(sites[buried[0]])} "
+                    f"is inside a pipe's {place}{others}"
+                )
         return sites
 
     def check_sources(
@@ -155,4 +164,4 @@ def _as_rows(name: str, given: ArrayLike, columns: str) -> Array:
 
 
 def _show(point_m: Array) -> str:
-    return "({:.6g}, {:.6g}, {:.6g}) m".format(*point_m)
+    return "({:.12g}, {:.12g}, {:.12g}) m".format(*point_m.round(4))

@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from radsearch_env import read_survey
+from radsearch_cli.plots.pipes import draw_pipes
+from radsearch_env import PipeScene, read_survey
+from radsearch_env.localization.result import Result
 from radsearch_env.localization.scoring import score
+from radsearch_env.localization.survey import Survey
 
 EXAMPLES = Path(__file__).parents[2] / "examples/data"
 
@@ -71,6 +74,8 @@ def test_a_file_is_replaced_only_on_request(radsearch):
         (["--source", 9, 9, 9, 1e6], "--source 1: (9, 9, 9) m is outside every bore"),
         (["--sources", -1], "number of sources"),
         (["--sites", 0], "number of sites"),
+        (["--sites", -3], "number of sites"),
+        (["--source", 0.5, 0.06, 0.06, 1e6, "--strengths", 1, 2], "drawn sources"),
         (["--live-time", 0], "--live-time"),
         (["--strengths", 1e30, 1e30], "the limit"),
         (["--scene", "random"], "--save-scene"),
@@ -90,3 +95,22 @@ def test_a_bad_reading_is_named_by_its_row(radsearch, row, message):
     Path("survey.csv").write_text(f"x,y,z,counts\n1,1,2,5\n{row}\n")
     done = radsearch("locate", "survey.csv", "--scene", "default")
     assert done.status == 2 and "row 3" in done.err and message in done.err
+
+
+def test_a_riser_in_map_coordinates_is_drawn_legibly():
+    foot_m = np.array([500_000.0, 4_000_000.0, 0.0])
+    pipe = {"inner_radius": 0.05, "wall": 0.005, "path": np.add(foot_m, [[0, 0, 0], [0, 0, 6]])}
+    result = Result(
+        "geo-em-ml",
+        foot_m[None],
+        np.array([1e6]),
+        "photons/s",
+        covariances_m2=np.eye(3)[None] * 0.0002**2,
+        strength_sds=np.array([1e3]),
+        warnings=["Take care."] * 6,
+    )
+    scene = PipeScene.default().replace(pipes=[pipe])
+    figure = draw_pipes(scene, Survey([foot_m + 0.1], [5]), result)
+    axes, text = figure.axes[0], " ".join(each.get_text() for each in figure.texts)
+    assert axes.get_ylabel() == "y -4,000,000 (m)" and np.ptp(axes.get_ylim()) > 0.7
+    assert "0.2, 0.2, 0.2" in text and "3 more warnings" in text

@@ -129,3 +129,28 @@ def test_a_source_is_found_in_fittings_drawn_by_others(reference_data, name, uni
     truth = draw_sources(scene, 1, count=1)
     result = locate(simulate_survey(scene, lay_out_sites(scene, 60), truth), scene)
     np.testing.assert_allclose(result.positions, truth[:, :3], atol=0.01)
+
+
+def test_a_saved_scene_moves_with_its_mesh(tmp_path):
+    (folder := tmp_path / "plant").mkdir()
+    trimesh.creation.annulus(0.05, 0.055, height=1).export(folder / "walls.stl")
+    scene = PipeScene.default().replace(mesh=folder / "walls.stl", pipes=[PIPE])
+    scene.save(folder / "scene.json")
+    moved = PipeScene.load(folder.rename(tmp_path / "moved") / "scene.json")
+    np.testing.assert_array_equal(moved.walls.triangles(), scene.walls.triangles())
+
+
+def test_an_obj_may_start_with_a_byte_order_mark(scene_from, tmp_path):
+    scene = scene_from(tube(), pipes=[PIPE])
+    lines = (tmp_path / "walls.obj").read_text().splitlines()
+    text = "\n".join(line for line in lines if line[:2] in ("v ", "f "))
+    (tmp_path / "marked.obj").write_text(text, encoding="utf-8-sig")
+    marked = scene.replace(mesh=tmp_path / "marked.obj")
+    np.testing.assert_array_equal(marked.walls.triangles(), scene.walls.triangles())
+
+
+def test_a_mesh_that_was_cut_short_is_refused(scene_from, tmp_path):
+    scene = scene_from(tube(), "walls.stl", pipes=[PIPE])
+    (tmp_path / "cut.stl").write_bytes((tmp_path / "walls.stl").read_bytes()[:-70])
+    with pytest.raises(InputError, match="cut short"):
+        scene.replace(mesh=tmp_path / "cut.stl")

@@ -74,6 +74,7 @@ def test_bad_files_name_the_file_and_cause(tmp_path, text, message):
         ([[0.5, 0.06, 0.112]], "site 0: .* wall"),
         (default_sites() * 1000, "same units"),
         (default_sites() * 100, "same units"),
+        (default_sites() / 10, "wall, and .* more; .* same units"),
         (default_sites() / 1000, "same units"),
         ([[0, 1]], "rows of x, y, z"),
     ],
@@ -113,3 +114,10 @@ def test_impossible_requests_are_refused():
         draw_sources(PipeScene.default(), count=100)
     with pytest.raises(InputError, match="does not fit"):
         random_walk_scene(length_m=500)
+
+
+def test_a_place_in_map_coordinates_is_named_in_full():
+    path = np.add(PIPE["path"], [500_000, 4_000_000, 0])
+    scene = PipeScene.default().replace(pipes=[PIPE | {"path": path}])
+    with pytest.raises(InputError, match=re.escape("(500000.25, 4000000.01, 0)")):
+        scene.check_sites([[500_000.25, 4_000_000.01, 0]])

@@ -1,5 +1,6 @@
 """Reading a mesh file into closed surfaces that face out of the material."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -55,14 +56,19 @@ def _load(path: Path) -> Array:
         raise InputError(f"mesh: there is no file {path}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"mesh: {path.name} is over the limit of {MAX_FILE_BYTES:,} bytes")
+    data, kind = path.read_bytes(), path.suffix.lower()[1:]
+    if kind == "obj":
+        # trimesh skips a first vertex that follows a byte-order mark.
+        data = data.decode("utf-8-sig", "replace").encode()
     try:
-        triangles = np.array(trimesh.load_mesh(path, process=False, skip_materials=True).triangles)
+        mesh = trimesh.load_mesh(BytesIO(data), kind, process=False, skip_materials=True)
+        triangles = np.array(mesh.triangles)
     except Exception as error:  # trimesh has no error type of its own for a damaged file.
         raise InputError(f"mesh: cannot read {path.name}: {error}") from None
-    if not 0 < len(triangles) <= MAX_FACES:
-        raise InputError(
-            f"mesh: {path.name} must have 1 to {MAX_FACES:,} triangles, got {len(triangles):,}"
-        )
+    if not len(triangles):
+        raise InputError(f"mesh: found no triangles in {path.name}; is it empty or cut short?")
+    if len(triangles) > MAX_FACES:
+        raise InputError(f"mesh: {path.name} is over the limit of {MAX_FACES:,} triangles")
     if not np.isfinite(triangles).all():
         raise InputError(f"mesh: {path.name} has a vertex that is not a finite number")
     return triangles
