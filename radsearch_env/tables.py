@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -79,8 +79,13 @@ class Table:
         return None if implies_grouping else custom
 
 
-def read_table(path: str | Path, max_bytes: int = MAX_BYTES) -> Table:
-    """Read UTF-8 text split by commas, semicolons, tabs, bars or spaces. Errors omit the path."""
+def read_table(
+    path: str | Path, max_bytes: int = MAX_BYTES, is_header: Callable[[Row], object] = bool
+) -> Table:
+    """Read UTF-8 text split by commas, semicolons, tabs, bars or spaces. Errors omit the path.
+
+    A separator that gives a row for which `is_header` holds comes before any that does not.
+    """
     with Path(path).open("rb") as file:
         content = file.read(max_bytes + 1)
     if len(content) > max_bytes:
@@ -89,7 +94,7 @@ def read_table(path: str | Path, max_bytes: int = MAX_BYTES) -> Table:
     if "\0" in text:
         raise InputError("the file is not UTF-8 text; save it as CSV UTF-8")
     sample = text[:100_000]
-    separator = max(_SEPARATORS, key=lambda candidate: _merit(sample, candidate))
+    separator = max(_SEPARATORS, key=lambda candidate: _merit(sample, candidate, is_header))
     rows = list(_split(text, separator))
     if not rows:
         raise InputError("the file is empty")
@@ -116,11 +121,12 @@ def _split(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
         raise InputError(f"row {number + 1}: not valid CSV, check its quotes ({error})") from None
 
 
-def _merit(text: str, separator: str) -> tuple[int, bool]:
+def _merit(text: str, separator: str, is_header: Callable[[Row], object]) -> tuple[bool, int, bool]:
     """The right separator leaves the most text as complete numbers, or at least splits a row."""
-    rows = islice(_split(text, separator, strict=False), _SAMPLE_ROWS)
+    rows = list(islice(_split(text, separator, strict=False), _SAMPLE_ROWS))
     cells = [cell for row in rows if len(row.cells) > 1 for cell in row.cells[:20]]
-    return sum(len(cell) for cell in cells if is_number(cell)), bool(cells)
+    in_numbers = sum(len(cell) for cell in cells if is_number(cell))
+    return any(map(is_header, rows)), in_numbers, bool(cells)
 
 
 def _meanings(cell: str) -> dict[str, float]:

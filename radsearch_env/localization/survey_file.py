@@ -21,21 +21,28 @@ def _spelled(factors: dict[str, float]) -> dict[str, float]:
 _LENGTHS = _spelled(
     {
         "m metre metres meter meters": 1.0,
-        "cm centimetres centimeters": 0.01,
-        "mm millimetres millimeters": 0.001,
-        "km kilometres kilometers": 1000.0,
+        "cm centimetre centimetres centimeter centimeters": 0.01,
+        "mm millimetre millimetres millimeter millimeters": 0.001,
+        "μm um": 1e-6,
+        "km kilometre kilometres kilometer kilometers": 1000.0,
         "in inch inches": 0.0254,
         "ft foot feet": 0.3048,
-        "yd yards": 0.9144,
+        "yd yard yards": 0.9144,
     }
 )
 _TIMES = _spelled(
-    {"s sec secs seconds": 1.0, "ms": 0.001, "min mins minutes": 60.0, "h hr hours": 3600.0}
+    {
+        "s sec secs second seconds": 1.0,
+        "ms msec millisecond milliseconds": 0.001,
+        "μs us usec": 1e-6,
+        "min mins minute minutes": 60.0,
+        "h hr hrs hour hours": 3600.0,
+    }
 )
 _DEGREES = "° deg degree degrees dd decimaldegrees wgs84"
 _LATITUDES = _spelled({f"{_DEGREES} n °n degn": 1.0, "s °s degs": -1.0})
 _LONGITUDES = _spelled({f"{_DEGREES} e °e dege": 1.0, "w °w degw": -1.0})
-_RATE_UNIT = re.compile(r"cp[sm]|per.*|.*/.*|hz|s\^?-1")
+_RATE_UNIT = re.compile(r"k?(cp[sm]|hz)|per.*|.*/.*|(s|min)(\^?-1|⁻¹)")
 
 # For each role: its names, best first, and the factors of its units (None if any unit will do).
 _ROLES: dict[str, tuple[str, dict[str, float] | None]] = {
@@ -73,25 +80,32 @@ def read_survey(
     if value is not None and counts is not None:
         raise InputError("name a column of values or a column of counts, not both")
     try:
-        return _survey_in(read_table(path), value, counts, skip_incomplete)
+        return _survey_in(read_table(path, is_header=_axes), value, counts, skip_incomplete)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def _survey_in(table: Table, value: str | None, counts: str | None, skip: bool) -> Survey:
     header, axes = _find_header(table)
+    rows = _data_rows(table, header)
+    if rows and _repeats_degrees(header, rows[0]):
+        axes = ("lat", "lon")
     reading, is_counts = _reading_column(header, value, counts)
     optional = ("z", "sensitivity", "live_time") if is_counts else ("z", "sensitivity")
     columns = {role: found for role in (*axes, *optional) if (found := _find(header, role))}
     columns["reading"] = reading
     places = [column.place for column in columns.values()]
 
-    rows = _data_rows(table, header)
     if skip:
         rows = _complete_rows(rows, places)
     if not rows:
         raise InputError(f"there are no readings below the header in row {header.number}")
-    numbers = table.numbers(rows, places, [column.title for column in columns.values()])
+    try:
+        numbers = table.numbers(rows, places, [column.title for column in columns.values()])
+    except InputError as error:
+        if all(_is_complete(row, places) for row in rows):
+            raise
+        raise InputError(f"{error} (--skip-incomplete leaves such rows out)") from None
     numbers *= [column.factor for column in columns.values()]
     data = dict(zip(columns, numbers.T, strict=True))
     return Survey(
@@ -110,14 +124,32 @@ def _find_header(table: Table) -> tuple[Row, tuple[str, str]]:
     """The first row that names the position columns, and which those are."""
     top = table.rows[:_HEADER_SEARCH_ROWS]
     for row in top:
-        for axes in (("x", "y"), ("lat", "lon")):
-            if all(_matches(row, axis) for axis in axes):
-                return row, axes
+        if axes := _axes(row):
+            return row, axes
     widest = max(top, key=lambda row: len(row.cells))
     raise InputError(
         f"no header names the columns x and y, or lat and lon; row {widest.number} has "
         f"{_listed(widest)}"
     )
+
+
+def _axes(row: Row) -> tuple[str, str] | None:
+    pairs = (("x", "y"), ("lat", "lon"))
+    return next((axes for axes in pairs if all(_matches(row, axis) for axis in axes)), None)
+
+
+def _repeats_degrees(header: Row, row: Row) -> bool:
+    """Whether x and y are only longitude and latitude again, as a GIS exports them."""
+    cells = [
+        row.cell(column.place).replace(",", ".")
+        for role in ("x", "y", "lon", "lat")
+        for column in _matches(header, role)[:1]
+    ]
+    try:
+        x, y, longitude, latitude = map(float, cells)
+    except ValueError:
+        return False
+    return bool(latitude) and max(abs(x - longitude), abs(y - latitude)) < 1e-4
 
 
 def _reading_column(header: Row, value: str | None, counts: str | None) -> tuple[_Column, bool]:
@@ -152,6 +184,8 @@ def _find(header: Row, role: str) -> _Column | None:
     if not (found := _matches(header, role)):
         return None
     column, units = _only(header, found), _ROLES[role][1]
+    if role == "sensitivity" and column.unit == "%":
+        return column._replace(factor=0.01)
     if units is None or not column.unit:
         return column
     if column.unit not in units:
@@ -175,9 +209,9 @@ def _matches(header: Row, role: str) -> list[_Column]:
 
 def _split_unit(title: str, units: dict[str, float] | None = None) -> tuple[str, str]:
     """Split `X (mm)`, or `x_mm` if mm is one of `units`: `x_error` is no x."""
-    title = title.casefold()
+    title = title.casefold().rstrip(".")
     if bracketed := re.fullmatch(r"(.*?)[(\[](.*)[)\]]", title):
-        return _squeezed(bracketed[1]), bracketed[2].replace(" ", "")
+        return _squeezed(bracketed[1]), bracketed[2].replace(" ", "").rstrip(".")
     suffixed = re.fullmatch(r"(.*?)(?:\sin)?[\s_/,.-]+([^\s_/,.-]+)", title)
     if suffixed and units and suffixed[2] in units:
         return _squeezed(suffixed[1]), suffixed[2]
@@ -185,7 +219,7 @@ def _split_unit(title: str, units: dict[str, float] | None = None) -> tuple[str,
 
 
 def _squeezed(title: str) -> str:
-    return re.sub(r"[\s_#-]", "", title.casefold())
+    return re.sub(r"[\s_#.-]", "", title.casefold())
 
 
 def _only(header: Row, found: list[_Column]) -> _Column:
@@ -212,6 +246,11 @@ def _data_rows(table: Table, header: Row) -> list[Row]:
     if len(rows) > MAX_READINGS:
         raise InputError(f"{len(rows):,} readings are more than the limit of {MAX_READINGS:,}")
     for row in rows:
+        if table.separator == " " and len(row.cells) < len(header.cells):
+            raise InputError(
+                f"row {row.number} has {len(row.cells)} cells, but the header has "
+                f"{len(header.cells)}; between spaces, a title must be one word and no cell empty"
+            )
         # A note beyond the last column is harmless; a number there means that cells have shifted.
         if len(row.cells) > len(header.cells) and is_number(row.cells[len(header.cells)]):
             raise InputError(
@@ -221,10 +260,14 @@ def _data_rows(table: Table, header: Row) -> list[Row]:
     return rows
 
 
+def _is_complete(row: Row, places: list[int]) -> bool:
+    return all(is_number(row.cell(place)) for place in places)
+
+
 def _complete_rows(rows: list[Row], places: list[int]) -> list[Row]:
     complete, skipped = [], []
     for row in rows:
-        if all(is_number(row.cell(place)) for place in places):
+        if _is_complete(row, places):
             complete.append(row)
         else:
             skipped.append(str(row.number))

@@ -39,6 +39,9 @@ def read(tmp_path):
         "x;y;counts;live_time\n1,5;-2;1.200;2\n3;4,25;7;0,5\n",
         'x,y,counts,live_time\n"1,5",-2,1200,2\n3,"4,25",7,"0,5"\n',
         "x,y,counts,live_time,µ\n1.5,-2,1200,2,é\n3,4.25,7,0.5,è\n".encode("cp1252"),
+        "x_µm,y (millimetre),counts,live_time_us\n1.5e6,-2000,1200,2e6\n3e6,4250,7,5e5\n",
+        "x,y,counts,Live time (sec.),Sensitivity (%)\n1.5,-2,600,2,50\n3,4.25,7,0.5,100\n",
+        "x,y,counts,live_time,spectrum\n1.5,-2,1200,2,90 800 210 100 0\n3,4.25,7,0.5,0 1 4 2 0\n",
     ],
 )
 def test_files_as_people_save_them_read_alike(read, text):
@@ -57,7 +60,9 @@ def test_files_as_people_save_them_read_alike(read, text):
         ("x,y,dose\n1,2,3\n", "--value.*'dose'"),
         ("Title\n\nx,y,counts\n1,2,3\n\n4,,6\n", "row 6: y is missing"),
         ("x,y,counts\n1,2,3\n4,5\n", "row 3: counts is missing"),
-        ("x,y,counts\n1,2,NaN\n", "row 2: counts is 'NaN'"),
+        ("x,y,counts\n1,2,NaN\n", "row 2: counts is 'NaN'.*--skip-incomplete"),
+        ("x (mm) y (mm) counts hour temp\n1 2 300 9 21\n", "row 2 has 5 cells.*one word"),
+        ("x y counts temp\n1 2 300 21\n1   300 21\n", "row 3 has 3 cells"),
         ("x,y,counts\n1,2,1_0\n", "row 2: counts is '1_0'"),
         ("x,y,counts\n1,2,3\n#N/A,,\n", "row 3: x is '#N/A'"),
         ("x,y,counts\n1,2,3\n4,5,-6\n", "row 3: counts must be zero or more"),
@@ -92,6 +97,16 @@ def test_choosing_the_column_of_readings(read):
     assert (dose.is_counts, dose.quantity, dose.rates[0]) == (False, "Dose (uSv/h)", 0.3)
     assert (gross.is_counts, gross.rates[0]) == (True, 20)
     assert (rate.is_counts, rate.rates[0]) == (False, 20)
+
+
+def test_kilocounts_a_second_are_a_rate(read):
+    survey = read("x,y,Counts (kcps),live_time\n1,2,3,10\n")
+    assert (survey.is_counts, survey.rates[0]) == (False, 3)
+
+
+def test_x_and_y_that_repeat_the_degrees_are_not_metres(read):
+    assert read("X,Y,Lat.,Long.,counts\n141.03,37.42,37.42,141.03,5\n").projection
+    assert not read("X,Y,Lat.,Long.,counts\n12,8,37.42,141.03,5\n").projection
 
 
 def test_skipped_rows_are_named(read, caplog):
