@@ -115,6 +115,37 @@ def test_an_uneven_background_adds_no_source(rng):
     assert warned(result, "uneven background")
 
 
+def test_readings_on_a_ring_put_the_source_inside(rng):
+    angles = np.linspace(0, 2 * np.pi, 30, endpoint=False)
+    ring = 7 + 8 * np.column_stack([np.cos(angles), np.sin(angles)])
+    result = locate(Survey(ring, rng.poisson(10 * rates(ring, SOURCES[:1]))))
+    np.testing.assert_allclose(result.positions, SOURCES[:1], atol=0.5)
+    assert warned(result, "on a ring")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_nearly_level_survey_puts_the_sources_below(seed):
+    rng = np.random.default_rng(seed)
+    places = np.column_stack([rng.uniform(0, 20, (100, 2)), rng.normal(2, 0.01, 100)])
+    sources = np.column_stack([SOURCES, (0, 0)])
+    result = locate(Survey(places, rng.poisson(rates(places, sources))))
+    np.testing.assert_allclose(result.positions, sources, atol=0.6)
+
+
+def test_errors_in_the_readings_positions_do_not_split_a_source(rng):
+    walk = np.mgrid[0:30, -10:23:4].reshape(2, -1).T
+    counts = rng.poisson(10 * rates(walk, [(14, 6)], height=1))
+    result = locate(Survey(walk + rng.normal(0, 0.8, walk.shape), counts))
+    np.testing.assert_allclose(result.positions, [(14, 6)], atol=0.4)
+    assert result.details["reading_position_error_m"] == pytest.approx(0.8, rel=0.3)
+
+
+def test_small_fractions_under_counts_are_not_held_to_poisson_scatter(rng, places):
+    result = locate(Survey(places, rng.poisson(rates(places, height=1)) / 1000))
+    np.testing.assert_allclose(result.positions, SOURCES, atol=0.3)
+    np.testing.assert_allclose(result.strengths, STRENGTHS / 1000, rtol=0.1)
+
+
 def test_cautions(rng, places):
     road = np.column_stack([np.linspace(0, 20, 60), np.zeros(60)])
     assert warned(locate(Survey(road, rng.poisson(rates(road, SOURCES[:1])))), "either side")

@@ -4,19 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from radsearch_env.localization.free_space.evidence import Fit, settle, width_odds
+from radsearch_env.localization.free_space.evidence import CLOSE_SCORE, Fit, width_odds
 from radsearch_env.localization.free_space.laws import PATCH
 from radsearch_env.localization.free_space.model import STRENGTH
 from radsearch_env.localization.free_space.verdict import LOOSE_SCATTER, Verdict
-from radsearch_env.localization.survey import Survey
-
-_CLOSE_SCORE = 4.0
 
 
-def cautions(survey: Survey, verdict: Verdict, fits: list[Fit], max_sources: int) -> Iterator[str]:
+def cautions(verdict: Verdict, fits: list[Fit], max_sources: int) -> Iterator[str]:
     fit = verdict.fit
     sites, count = fit.model.sites, fit.model.count
-    if others := " or ".join(map(str, _rival_counts(count, fits))):
+    if others := " or ".join(map(str, _rival_counts(count, [*fits, *verdict.refits]))):
         yield f"The number of sources is uncertain: {others} would fit nearly as well."
     if count == max_sources:
         yield f"The search stopped at its limit of {count}; there may be more sources."
@@ -40,8 +37,6 @@ def cautions(survey: Survey, verdict: Verdict, fits: list[Fit], max_sources: int
         yield "A source rests on one reading alone, which could be a glitch; measure around it."
     if _farthest_outside_m(fit) > 0.5 * sites.radius_m:
         yield "A source lies well outside the surveyed area; take readings around it."
-    if survey.dimensions > sites.dimensions or _mirror_fits(fit):
-        yield "The readings lie along a line or in a plane; a source may be on either side of it."
 
 
 def is_loose(fit: Fit) -> bool:
@@ -53,11 +48,11 @@ def is_loose(fit: Fit) -> bool:
 def _rival_counts(count: int, fits: list[Fit]) -> list[int]:
     scores = [(fit.model.count, fit.score) for fit in fits if fit.model.law is not PATCH]
     own = min(score for number, score in scores if number == count)
-    return sorted({number for number, score in scores if abs(score - own) < _CLOSE_SCORE} - {count})
+    return sorted({number for number, score in scores if abs(score - own) < CLOSE_SCORE} - {count})
 
 
 def _patches_fit_better(fit: Fit, fits: list[Fit]) -> bool:
-    bar = fit.score - width_odds(fit.model) - _CLOSE_SCORE
+    bar = fit.score - width_odds(fit.model) - CLOSE_SCORE
     return any(
         other.score - width_odds(other.model) < bar
         for other in fits
@@ -77,20 +72,3 @@ def _farthest_outside_m(fit: Fit) -> float:
     low_m, high_m = sites.offsets_m.min(axis=1), sites.offsets_m.max(axis=1)
     offsets_m = fit.sources[:, : sites.dimensions]
     return float(np.maximum(low_m - offsets_m, offsets_m - high_m).max())
-
-
-def _mirror_fits(fit: Fit) -> bool:
-    """Whether some source fits as well on the far side of the survey's thinnest axis."""
-    model, dimensions = fit.model, fit.model.sites.dimensions
-    variances, axes = np.linalg.eigh(np.cov(model.sites.offsets_m))
-    normal, thickness_m = axes[:, 0], np.sqrt(abs(variances[0]))
-    if thickness_m > 0.1 * model.sites.radius_m:
-        return False
-    for index, across_m in enumerate(fit.sources[:, :dimensions] @ normal):
-        mirrored = fit.parameters.copy()
-        model.sources(mirrored)[index, :dimensions] -= 2 * across_m * normal
-        other = settle(model, fit.noise, mirrored)
-        crossed = across_m * (other.sources[index, :dimensions] @ normal) <= 0
-        if crossed and abs(across_m) >= thickness_m and other.score < fit.score + _CLOSE_SCORE:
-            return True
-    return False

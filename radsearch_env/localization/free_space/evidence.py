@@ -10,8 +10,13 @@ from numpy.typing import NDArray
 from radsearch_env.localization.fitting import Descent, covariance, descend
 from radsearch_env.localization.free_space.model import Model
 from radsearch_env.localization.free_space.noise import Noise, value_noises
+from radsearch_env.localization.likelihood import Likelihood
 
 Array = NDArray[np.float64]
+
+CLOSE_SCORE = 4.0
+"""Fits whose scores differ by less are about as good as each other."""
+_ODDS_AGAINST_POSITION_ERROR = 6.0
 
 
 @dataclass(frozen=True)
@@ -21,14 +26,28 @@ class Fit:
     parameters: Array
     expected: Array
     jacobian: Array
+    position_error_m: float = 0.0
+    """How far, along each axis, the readings may be from their stated places."""
 
     @property
     def sources(self) -> Array:
         return self.model.sources(self.parameters)
 
     @cached_property
+    def steepness(self) -> Array:
+        """The standard deviations by which each reading would change over one metre."""
+        slopes = self.model.sources(self.jacobian)[:, : self.model.sites.dimensions].sum(axis=0)
+        return np.linalg.norm(slopes, axis=0) * np.sqrt(self.noise.weights(self.expected))
+
+    @cached_property
+    def trust(self) -> Array:
+        """The share of each reading's weight that the position error leaves."""
+        error_m = self.position_error_m
+        return 1 / (1 + np.square(error_m * self.steepness)) if error_m else np.ones(1)
+
+    @cached_property
     def weights(self) -> Array:
-        return self.noise.weights(self.expected)
+        return self.noise.weights(self.expected) * self.trust
 
     @cached_property
     def residuals(self) -> Array:
@@ -49,14 +68,20 @@ class Fit:
         return max(len(self.expected) - used, 0.5)
 
     @cached_property
+    def cost(self) -> float:
+        """−2 ln(likelihood), up to a constant."""
+        misfits = self.noise.misfits(self.expected) * self.trust - np.log(self.trust)
+        return float(misfits.sum() + self.noise.cost)
+
+    @cached_property
     def score(self) -> float:
         """−2 ln(the model's probability), up to a constant: lower is better."""
         model = self.model
         # The share of the prior's volume that fits the readings: the price of flexibility.
         occam = -np.linalg.slogdet(self.covariance)[1] - np.linalg.slogdet(model.precision)[1]
         surprise = np.square(model.prior(self.parameters)[0]).sum()
-        odds = _odds_against(model)
-        return float(self.noise.misfit(self.expected) + self.noise.cost + surprise + occam + odds)
+        odds = _odds_against(model) + _ODDS_AGAINST_POSITION_ERROR * bool(self.position_error_m)
+        return float(self.cost + surprise + occam + odds)
 
 
 def _odds_against(model: Model) -> float:
@@ -77,7 +102,7 @@ def width_odds(model: Model) -> float:
     return 8.0 + 4 * model.count if model.law.has_width else 0.0
 
 
-def refine(model: Model, noise: Noise, start: Array, steps: int, tolerance: float) -> Descent:
+def refine(model: Model, noise: Likelihood, start: Array, steps: int, tolerance: float) -> Descent:
     return descend(
         noise,
         model,

@@ -72,6 +72,9 @@ class EvenNoise:
     def misfit(self, expected: Array) -> float:
         return LeastSquares(self.observed, self.scale).misfit(expected)
 
+    def misfits(self, expected: Array) -> Array:
+        return np.square((self.observed - expected) / self.scale)
+
     def weights(self, expected: Array) -> Array:
         return np.full(len(expected), self.scale**-2)
 
@@ -109,6 +112,9 @@ class GrowingNoise:
 
     def misfit(self, expected: Array) -> float:
         return self.shape.misfit(expected) / self.scale**2
+
+    def misfits(self, expected: Array) -> Array:
+        return self.shape.misfits(expected) / self.scale**2
 
     def weights(self, expected: Array) -> Array:
         return self.shape.weights(expected) / self.scale**2

@@ -13,6 +13,7 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 _NEIGHBOURS = 6
+_MANY_COUNTS = 100  # from here up, the model error outweighs Poisson scatter
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Sites:
         places, which = np.unique(survey.positions_m[:, :dimensions], axis=0, return_inverse=True)
         observed = np.bincount(which, survey.readings).astype(np.float64)
         exposure = np.bincount(which, survey.exposure).astype(np.float64)
-        unit = 1.0
-        if not survey.is_counts:
+        unit, is_counts = 1.0, survey.is_counts and not _are_scaled(survey.readings)
+        if not is_counts:
             rates = observed / exposure
             unit = float(rates.std()) or 1.0
             observed, exposure = rates / unit, np.ones(len(places))
@@ -46,7 +47,7 @@ class Sites:
             np.ascontiguousarray((places - centre_m).T),
             observed,
             exposure,
-            survey.is_counts,
+            is_counts,
             unit,
             centre_m,
             radius_m=float(np.sqrt(places.var(axis=0).sum())),
@@ -93,3 +94,10 @@ class Sites:
             observed=self.observed[indices],
             exposure=self.exposure[indices],
         )
+
+
+def _are_scaled(counts: Array) -> bool:
+    """Small fractions are a rate or an average, which scatters far less than so few counts do."""
+    positive = counts[counts > 0]
+    is_fraction = abs(positive - positive.round()) > 1e-9 * positive
+    return bool(2 * is_fraction.sum() > len(positive) and np.median(counts) < _MANY_COUNTS)

@@ -9,6 +9,7 @@ from radsearch_env.errors import InputError, check_choice, check_integer
 from radsearch_env.localization.free_space.cautions import cautions, is_loose
 from radsearch_env.localization.free_space.evidence import Fit
 from radsearch_env.localization.free_space.laws import LAWS, PATCH, THROUGH_AIR, Law, Power
+from radsearch_env.localization.free_space.mirrors import FLAT_WARNING, on_usual_side
 from radsearch_env.localization.free_space.model import STRENGTH, WIDTH
 from radsearch_env.localization.free_space.noise import CountNoise
 from radsearch_env.localization.free_space.search import search
@@ -48,8 +49,12 @@ def solve(survey: Survey, seed: int, law: str | None = None, max_sources: int = 
         verdict = judge(fits)
         if verdict.objection:
             return _map_instead(survey, verdict, max_sources)
+        fit, ambiguities = on_usual_side(verdict.fit)
+        if is_level and fit.model.count:
+            ambiguities = sorted({*ambiguities, FLAT_WARNING})
+        verdict = verdict._replace(fit=fit)
         result = _sources(survey, verdict, is_level)
-        result.warnings += cautions(survey, verdict, fits, max_sources)
+        result.warnings += [*cautions(verdict, fits, max_sources), *ambiguities]
     return result
 
 
@@ -84,7 +89,7 @@ def _sources(survey: Survey, verdict: Verdict, is_level: bool) -> Result:
         "fit",
         positions_m,
         strengths,
-        model.law.strength_unit.format("counts/s" if sites.is_counts else survey.quantity),
+        model.law.strength_unit.format("counts/s" if survey.is_counts else survey.quantity),
         covariances_m2,
         strengths * sds[rows[:, STRENGTH]],
         background=float(fit.parameters[0] * sites.unit),
@@ -118,7 +123,7 @@ def _goodness(fit: Fit, acceptable: bool) -> Goodness:
     """Counts are held to the usual model error. Other readings have no known scatter to test."""
     sites, spare = fit.model.sites, round(fit.spare)
     noise = CountNoise(sites.observed) if sites.is_counts else fit.noise
-    misfit = noise.misfit(fit.expected)
+    misfit = float((noise.misfits(fit.expected) * fit.trust).sum())
     flat = noise.misfit(sites.mean_rate * sites.exposure)
     chance = p_value(misfit, spare) if sites.is_counts else None
     explained = max(1 - misfit / flat, 0.0) if fit.model.count else None
@@ -138,4 +143,6 @@ def _details(fit: Fit) -> dict[str, Any]:
     details["noise"] = noise.name
     if isinstance(noise, CountNoise):
         details["model_error"] = noise.model_error
+    if fit.position_error_m:
+        details["reading_position_error_m"] = fit.position_error_m
     return details

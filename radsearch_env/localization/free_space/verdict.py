@@ -7,6 +7,7 @@ import numpy as np
 from radsearch_env.localization.free_space.evidence import Fit, width_odds
 from radsearch_env.localization.free_space.laws import PATCH
 from radsearch_env.localization.free_space.model import STRENGTH
+from radsearch_env.localization.free_space.position_error import with_position_error
 
 LOOSE_SCATTER = 0.2
 _MOST_SCATTER = 0.45
@@ -23,6 +24,8 @@ class Verdict(NamedTuple):
     """How much the pattern in the residuals multiplies variances."""
     objection: str | None
     """Why point sources are the wrong model, if they are."""
+    refits: tuple[Fit, ...] = ()
+    """The rivals, where they were fitted again with an error in the readings' positions."""
 
 
 def judge(fits: list[Fit]) -> Verdict:
@@ -56,10 +59,24 @@ def judge(fits: list[Fit]) -> Verdict:
 
 
 def _verdict(best: Fit, points: list[Fit], inflation: float) -> Verdict:
+    best = _best_of(best.model.count, points)
+    objection = _objection(best, inflation)
+    if objection or best.model.sites.is_small or not best.model.count:
+        return Verdict(best, inflation, objection)
+
+    # Misplaced readings around one source can pass for several. Allowing for them may remove
+    # sources, but comes last so that it can never excuse a spread-out deposit.
+    points = [with_position_error(fit) for fit in points if 0 < fit.model.count <= best.model.count]
+    simplest = min(points, key=lambda fit: fit.score)
+    if not simplest.position_error_m:
+        return Verdict(best, inflation, None)
+    return Verdict(_best_of(simplest.model.count, points), inflation, None, tuple(points))
+
+
+def _best_of(count: int, points: list[Fit]) -> Fit:
     """With the number of sources settled, a stand-off need only pay its own way."""
-    peers = (fit for fit in points if fit.model.count == best.model.count)
-    best = min(peers, key=lambda fit: fit.score - width_odds(fit.model))
-    return Verdict(best, inflation, _objection(best, inflation))
+    peers = (fit for fit in points if fit.model.count == count)
+    return min(peers, key=lambda fit: fit.score - width_odds(fit.model))
 
 
 def _stands_out(fit: Fit) -> bool:
