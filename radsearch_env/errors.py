@@ -15,7 +15,7 @@ class InputError(ValueError):
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
     """Return `value` as a float, if it is finite and within `low` and `high` inclusive."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and math.isfinite(value) and low <= value <= high):
+    if not (is_number and abs(value) <= sys.float_info.max and low <= value <= high):
         raise InputError(f"{name} must be a finite number{_bounds(low, high)}, got {value!r}")
     return float(value)
 
@@ -31,6 +31,13 @@ def check_integer(name: str, value: Any, low: float = 0, high: float = math.inf)
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     if value not in list(choices):
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(map(str, choices))}")
+
+
+def check_pair(name: str, value: Any) -> tuple[Any, Any]:
+    items = value.tolist() if hasattr(value, "tolist") else value
+    if not (isinstance(items, tuple | list) and len(items) == 2):
+        raise InputError(f"{name} must be a pair of numbers, got {value!r}")
+    return items[0], items[1]
 
 
 def _bounds(low: float, high: float) -> str:

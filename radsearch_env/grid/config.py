@@ -1,20 +1,17 @@
 """The settings of a grid environment."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
 
-import numpy as np
-
-from radsearch_env.errors import InputError, check_choice, check_integer, check_number
+from radsearch_env.errors import check_choice, check_integer, check_number, check_pair
 from radsearch_env.grid.floor_plan import MAX_SIZE, read_floor_plan
+from radsearch_env.settings import MAX_RATE_CPS, Settings
 
-MAX_RATE_CPS = 1e9
 MAX_MOVES = 50_000
 
 
 @dataclass(frozen=True)
-class GridConfig:
-    """Each field is a keyword of `gymnasium.make`. The defaults are the paper's model."""
+class GridConfig(Settings):
+    """The defaults are the paper's model."""
 
     size: int = 10
     """Cells along each side. A cell is one metre wide."""
@@ -32,12 +29,6 @@ class GridConfig:
     """Taken from the reward for any stop outside the source's cell."""
     observation: str = "maps"
     """`"maps"` or `"egocentric"`."""
-
-    @classmethod
-    def from_settings(cls, settings: dict[str, Any]) -> Self:
-        for name in settings:
-            check_choice("setting", name, [field.name for field in fields(cls)])
-        return cls(**settings)
 
     def __post_init__(self) -> None:
         check_integer("size", self.size, 4, MAX_SIZE)
@@ -60,10 +51,3 @@ class GridConfig:
             return self.size, self.size
         height, width = read_floor_plan(self.floor_plan).shape
         return height, width
-
-
-def check_pair(name: str, value: Any) -> tuple[Any, Any]:
-    items = value.tolist() if isinstance(value, np.ndarray) else value
-    if not (isinstance(items, tuple | list) and len(items) == 2):
-        raise InputError(f"{name} must be a pair of numbers, got {value!r}")
-    return items[0], items[1]

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from radsearch_env.errors import InputError, check_choice, check_number
-from radsearch_env.grid.config import MAX_RATE_CPS, GridConfig, check_pair
+from radsearch_env.errors import InputError, check_choice, check_number, check_pair
+from radsearch_env.grid.config import GridConfig
 from radsearch_env.grid.floor_plan import read_floor_plan
 from radsearch_env.grid.geometry import UNREACHABLE, path_lengths, wall_boxes
 from radsearch_env.grid.state import DRAW, NO_SOURCE, REQUEST
+from radsearch_env.settings import MAX_RATE_CPS
 
 Cell = tuple[int, int]
 
