@@ -52,10 +52,10 @@ def main(argv=()):
     arguments = parser.parse_args(argv)
     workers, reports = workers_from(arguments), {}
 
-    def rows(cases, episodes, scene="default"):
+    def rows(cases, episodes, **changes):
         for name, budget in cases:
-            settings = {"scene": scene, "max_measurements": budget}
-            report = reports[name, budget, scene] = evaluate(
+            settings = changes | {"max_measurements": budget}
+            report = reports[name, budget, *changes] = evaluate(
                 load_agent(name), "pipes", episodes, arguments.seed, None, settings, workers=workers
             )
             yield table_row(name, budget, report)
@@ -63,17 +63,19 @@ def main(argv=()):
     limited = [(name, HALF_OF_THE_PAPER) for name in AGENTS]
     unlimited = [(name, None) for name in (*ADAPTIVE, "pipes-sweep")]
     print_markdown("The default scene", HEADER, rows(limited + unlimited, arguments.episodes))
-    print_markdown("Random scenes", HEADER, rows(limited[:3], arguments.other_episodes, "random"))
+    print_markdown(
+        "Random scenes", HEADER, rows(limited[:3], arguments.other_episodes, scene="random")
+    )
+    uneven = rows(unlimited, arguments.other_episodes, strengths=(2e5, 2e6))
+    print_markdown("Strengths from 1 to 10", HEADER, uneven)
     if arguments.plot:
         smaller = [(name, budget) for name in AGENTS for budget in SMALLER_BUDGETS]
         print_markdown("Smaller budgets", HEADER, rows(smaller, arguments.other_episodes))
         curves = {
-            name: [
-                reports[name, budget, "default"] for budget in (*SMALLER_BUDGETS, HALF_OF_THE_PAPER)
-            ]
+            name: [reports[name, budget] for budget in (*SMALLER_BUDGETS, HALF_OF_THE_PAPER)]
             for name in AGENTS
         }
-        curves["pipes-sweep"].append(reports["pipes-sweep", None, "default"])
+        curves["pipes-sweep"].append(reports["pipes-sweep", None])
         save_figure(success_against_costs(curves), arguments.plot)
 
 

@@ -1,6 +1,6 @@
 """The planner's posterior over sources, as draws that follow the readings one at a time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Atlas:
 
         self.places_m = places_m[kept]
         self.limits_m = error_limits_m(self.places_m, sites_m)
-        responses = Response(scene, sites_m)(self.places_m, np.float32)
+        responses: Any = Response(scene, sites_m)(self.places_m, np.float32)
         responses /= responses.mean()
         self.table = Table(responses, keys, np.append(shifts, -shifts), lookup)
 

@@ -134,7 +134,7 @@ def site_features(rows: Rows, scenes: Memo[SiteFeatures]) -> Singles:
 
 def _noise(expected: Singles) -> Singles:
     """The relative variance of each reading."""
-    return 1 / expected + _MODEL_ERROR**2
+    return np.reciprocal(expected) + np.float32(_MODEL_ERROR**2)
 
 
 def _bell(gaps: Array | Singles, width: float) -> Singles:

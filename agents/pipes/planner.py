@@ -19,7 +19,7 @@ from radsearch_env.pipes.observation import (
 )
 
 _SITES_A_SOURCE = 8
-"""What Geo-EM-ML asks for each source, and for ruling out one more."""
+"""What Geo-EM-ML asks for each source. The planner allows for nearly two more than it sees."""
 _RESIGNATION = 10
 """Doubt that outlasts many more readings than that comes from the lattice, so it counts less."""
 _WATCHED_PLACES, _ABSORBED, _NOTICED = 500, 0.15, 10.0
@@ -41,7 +41,7 @@ class Advice(NamedTuple):
 class PlannerAgent(PipeAgent):
     """It stops once `doubt` is below `tolerated_doubt`; with 0 it uses its whole budget."""
 
-    def __init__(self, tolerated_doubt: float = 0.15, seed: int = 0) -> None:
+    def __init__(self, tolerated_doubt: float = 0.2, seed: int = 0) -> None:
         self.tolerated_doubt = check_number("tolerated_doubt", tolerated_doubt)
         self.seed = check_integer("seed", seed, 0, 2**32 - 1)
         self._atlases: Memo[Atlas] = Memo()
@@ -62,7 +62,7 @@ class PlannerAgent(PipeAgent):
         gains, doubt = gains + _FAR**2 * watching, doubt + hidden
         worths = (gains + 1e-12) ** _PATIENCE / _costs(progress, belief.draws.expected.mean(axis=0))
         worths[measured] = 0
-        surplus = len(measured) / (_SITES_A_SOURCE * (np.median(belief.draws.sizes) + 1.5))
+        surplus = len(measured) / (_SITES_A_SOURCE * (np.median(belief.draws.sizes) + 1.75))
         is_sure = surplus >= 1 and doubt < self.tolerated_doubt * surplus**_RESIGNATION
         return Advice(worths, doubt, bool(is_sure) or len(measured) == len(rows))
 

@@ -65,6 +65,7 @@ class PolicyAgent(TrainedAgent, PipeAgent):
         with torch.no_grad():
             batch = torch.as_tensor(features[None], device=self.network.score.weight.device)
             log_chances = self.network(batch)[0][0].cpu().numpy()
-        if math.exp(log_chances[-1]) > 0.5 or features[:, IS_MEASURED].all():
+        is_measured = features[:, IS_MEASURED]
+        if is_measured.all() or (is_measured.any() and math.exp(log_chances[-1]) > 0.5):
             return len(rows)
         return int(log_chances[:-1].argmax())

@@ -5,7 +5,7 @@ all of them had adjusted to it. Each chain learns the strengths' mean and spread
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -141,7 +141,8 @@ def _evidence(
     column: Singles,
 ) -> float:
     """The log Bayes factor of one more source. Strengths are in units of their prior's spread."""
-    own, pull = np.float32(1), np.float32(mean)
+    own: Any = np.float32(1)
+    pull: Any = np.float32(mean)
     for n in range(len(column)):
         column[n] = table.responses[place, np.uint64(readings.sites[n])] * weights[n]
     for n in range(len(column)):
@@ -180,7 +181,7 @@ def _project_out(
         for n in range(width):
             basis[m + 1, n] = table.responses[places[m], np.uint64(readings.sites[n])] * weights[n]
             basis[last, n] -= np.float32(mean) * basis[m + 1, n]
-    square = np.float32(0)
+    square: Any = np.float32(0)
     for row in range(last + 1):
         square = np.float32(0)
         for n in range(width):

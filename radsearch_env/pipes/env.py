@@ -37,6 +37,7 @@ class PipesEnv(gymnasium.Env):
         check_choice("render_mode", render_mode, [None, *self.metadata["render_modes"]])
         self.render_mode = render_mode
         self.config = PipesConfig.from_settings(settings)
+        self._view: View | None
         self._use(Plant(self.config))
         self.action_space = gymnasium.spaces.Discrete(len(self.sites) + 1)
         self.observation_space = gymnasium.spaces.Box(-1, 1, self._blank_rows.shape, np.float32)
@@ -125,7 +126,7 @@ class PipesEnv(gymnasium.Env):
         self.max_measurements = self.config.max_measurements or len(plant.sites_m)
         self._blank_rows = observation.blank_rows(plant, self.config, self.max_measurements)
         self._travel = observation.scale_travel(plant, self.config)
-        self._view: View | None = None
+        self._view = None
 
     def _sources(self, scene: PipeScene, given: Any) -> Array:
         if given is None:

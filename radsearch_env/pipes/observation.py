@@ -154,12 +154,12 @@ def _runs(scene: PipeScene) -> Array:
 
 
 def _typical_wall_m(scene: PipeScene) -> float:
-    bores, thinnest_m = scene.bores, []
+    bores, thinnest_m = scene.bores, list[float]()
     for index in np.linspace(0, len(bores) - 1, 20).astype(int):
         middle_m = as_points((bores.starts_m[index] + bores.ends_m[index]) / 2)
         around_m = middle_m + 3 * bores.radii_m[index] * sphere_points(64)
         paths_m = scene.walls.trace(middle_m, around_m, False)[0]
-        thinnest_m += [np.quantile(paths_m[paths_m > 0], 0.1)] if paths_m.any() else []
+        thinnest_m += [float(np.quantile(paths_m[paths_m > 0], 0.1))] if paths_m.any() else []
     return float(np.median(thinnest_m or [0.0]))
 
 

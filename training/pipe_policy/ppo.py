@@ -26,7 +26,7 @@ _REWARD_SCALE = 10.0
 
 def make_env(config: PolicyConfig, number: int) -> PipesEnv:
     """Environments take turns at the default and random scenes, and at a few budgets."""
-    variety = {
+    variety: dict[str, Any] = {
         "scene": ("default", "random")[number % 2],
         "max_measurements": _BUDGETS[number // 2 % len(_BUDGETS)],
         "sources": (4, 8),
@@ -74,8 +74,8 @@ class _FeatureEnv(gymnasium.Wrapper):
         return self._features(rows), info
 
     def step(self, action: np.int64) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
-        rows, reward, *ending = self.env.step(action)
-        return self._features(rows), _REWARD_SCALE * float(reward), *ending
+        rows, reward, terminated, truncated, info = self.env.step(action)
+        return self._features(rows), _REWARD_SCALE * float(reward), terminated, truncated, info
 
     def _features(self, rows: Rows) -> Singles:
         return site_features(rows, self._scenes)
@@ -102,6 +102,6 @@ class _SitePolicy(MaskableActorCriticPolicy):
     """The network gives logits and values itself, so it gets no dense layers after it."""
 
     def _build(self, lr_schedule: Any) -> None:
-        self.mlp_extractor: Any = _Heads(*self.net_arch)  # type: ignore[arg-type]
+        self.mlp_extractor: Any = _Heads(*self.net_arch)
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5)
