@@ -13,9 +13,9 @@ from radsearch_env.evaluation.intervals import rate_interval
 from radsearch_env.localization.geo_em_ml.settings import Settings
 from radsearch_env.localization.geo_em_ml.solver import pose
 from radsearch_env.localization.scoring import score
+from radsearch_env.localization.simulation import simulate_survey
 from radsearch_env.parallel import Workers
 from radsearch_env.physics.generators import PAPER_SIZE_M, draw_sources, random_walk_scene
-from radsearch_env.physics.simulation import simulate_survey
 from radsearch_env.physics.sites import default_sites, lay_out_sites
 
 EVALUATION_SEED = 2025

@@ -29,16 +29,16 @@ SUITE = SUITES["random-wall"]
 
 # The first of each won the tuning.
 OUR_CANDIDATES = [
+    {"envs": 128, "batch_size": 128, "learning_rate": 3e-3},
     {"envs": 64, "batch_size": 128, "learning_rate": 3e-3},
     {"envs": 32, "batch_size": 64, "learning_rate": 3e-3},
-    {"envs": 128, "batch_size": 128, "learning_rate": 3e-3},
     {"envs": 192, "batch_size": 256, "learning_rate": 1e-3},
 ]
 SB3_CANDIDATES = [
+    {"envs": 64, "batch_size": 128, "learning_rate": 3e-3, "gamma": 0.5, "penalty": 1},
     {"envs": 64, "batch_size": 128, "learning_rate": 3e-3, "gamma": 0.5, "penalty": 5},
     {"envs": 64, "batch_size": 128, "learning_rate": 3e-3, "gamma": 0.8, "penalty": 5},
     {"envs": 64, "batch_size": 128, "learning_rate": 3e-3, "gamma": 0.2, "penalty": 5},
-    {"envs": 64, "batch_size": 128, "learning_rate": 3e-3, "gamma": 0.5, "penalty": 1},
     {"envs": 64, "batch_size": 128, "learning_rate": 1e-3, "gamma": 0.5, "penalty": 5},
     {"envs": 32, "batch_size": 64, "learning_rate": 3e-3, "gamma": 0.5, "penalty": 5},
     {"envs": 192, "batch_size": 256, "learning_rate": 3e-3, "gamma": 0.5, "penalty": 5},

@@ -54,8 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
+    from radsearch_env.localization.simulation import simulate_survey
     from radsearch_env.physics.generators import draw_sources, random_walk_scene
-    from radsearch_env.physics.simulation import simulate_survey
 
     _check_outputs(arguments)
     check_number("--live-time", arguments.live_time, 1e-9)

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,10 +14,11 @@ class InputError(ValueError):
 
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
     """Return `value` as a float, if it is finite and within `low` and `high` inclusive."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and abs(value) <= sys.float_info.max and low <= value <= high):
-        raise InputError(f"{name} must be a finite number{_bounds(low, high)}, got {value!r}")
-    return float(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            if math.isfinite(value) and low <= float(value) <= high:
+                return float(value)
+    raise InputError(f"{name} must be a finite number{_bounds(low, high)}, got {value!r}")
 
 
 def check_integer(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:

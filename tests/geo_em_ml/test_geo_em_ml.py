@@ -6,9 +6,9 @@ import pytest
 from radsearch_env import InputError, PipeScene, locate, read_survey
 from radsearch_env.localization.geo_em_ml.settings import ABLATIONS
 from radsearch_env.localization.scoring import score
+from radsearch_env.localization.simulation import simulate_survey
 from radsearch_env.localization.survey import Survey
 from radsearch_env.physics.generators import draw_sources, random_walk_scene
-from radsearch_env.physics.simulation import simulate_survey
 from radsearch_env.physics.sites import default_sites, lay_out_sites
 
 SCENE, SITES = PipeScene.default(), default_sites()

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from radsearch_env import InputError, PipeScene, locate
+from radsearch_env.localization.simulation import simulate_survey
 from radsearch_env.physics.generators import draw_sources
 from radsearch_env.physics.pipe_walls import capsule_triangles
-from radsearch_env.physics.simulation import simulate_survey
 from radsearch_env.physics.sites import lay_out_sites
 
 trimesh = pytest.importorskip("trimesh")
