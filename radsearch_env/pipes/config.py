@@ -1,15 +1,14 @@
 """The settings of the pipe environment."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral
 from os import PathLike
-from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from radsearch_env.errors import InputError, check_choice, check_integer, check_number
-from radsearch_env.grid.config import MAX_RATE_CPS, check_pair
+from radsearch_env.errors import InputError, check_choice, check_integer, check_number, check_pair
 from radsearch_env.physics.scene import PipeScene
+from radsearch_env.settings import MAX_RATE_CPS, Settings
 
 MAX_SITES = 2_000
 MAX_SOURCES = 30
@@ -17,7 +16,7 @@ MAX_MEASUREMENTS = 10_000
 
 
 @dataclass(frozen=True)
-class PipesConfig:
+class PipesConfig(Settings):
     """Each field is a keyword of `gymnasium.make`."""
 
     scene: PipeScene | str | PathLike[str] = "default"
@@ -39,12 +38,6 @@ class PipesConfig:
     """Reward lost for each microsievert."""
     reward: str = "solver"
     """`"solver"`, or `"dense"`, which pays for precision at each step and never solves."""
-
-    @classmethod
-    def from_settings(cls, settings: dict[str, Any]) -> Self:
-        for name in settings:
-            check_choice("setting", name, [field.name for field in fields(cls)])
-        return cls(**settings)
 
     def __post_init__(self) -> None:
         if not isinstance(self.scene, PipeScene | str | PathLike):
