@@ -142,8 +142,9 @@ def open_run(
             state, ledger = {}, Ledger(agent, config, [options.command])
         if options.budget or not options.resume:
             ledger.extend(options.budget or default_budget)
-        if options.plan_only:
+        if options.plan_only or not options.resume:
             save_tensors(folder / RESUME_STATE, state, asdict(ledger))
+        if options.plan_only:
             raise Planned
         if ledger.share_done >= 1:
             raise InputError(f"the run in {folder} has finished; add --minutes or --steps for more")
