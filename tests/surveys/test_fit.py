@@ -146,6 +146,14 @@ def test_small_fractions_under_counts_are_not_held_to_poisson_scatter(rng, place
     np.testing.assert_allclose(result.strengths, STRENGTHS / 1000, rtol=0.1)
 
 
+def test_net_values_may_scatter_more_where_they_are_high(rng, places):
+    gross = rng.poisson(rates(places, SOURCES[1:]) * rng.normal(1, 0.07, 150))
+    net = Survey(places[:100], values=gross[:100] - 50.0)
+    result = locate(net)
+    assert result.details["noise"] == "growing with the reading"
+    assert (abs(result.positions - SOURCES[1:]) < 3 * result.position_sds_m).all()
+
+
 def test_cautions(rng, places):
     road = np.column_stack([np.linspace(0, 20, 60), np.zeros(60)])
     assert warned(locate(Survey(road, rng.poisson(rates(road, SOURCES[:1])))), "either side")

@@ -131,7 +131,7 @@ def settle(model: Model, noise: Noise, parameters: Array) -> Fit:
 def with_best_noise(fit: Fit) -> Fit:
     """Readings that are not counts may scatter evenly, or more where they are high."""
     model, sites = fit.model, fit.model.sites
-    if sites.is_counts or sites.is_signed or model.is_linear:
+    if sites.is_counts or model.is_linear:
         return fit
     noises = value_noises(sites.observed)
     unmoved = [_with_noise_refitted(model, noise, fit.parameters) for noise in noises]

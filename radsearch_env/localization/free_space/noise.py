@@ -92,11 +92,13 @@ class GrowingNoise:
 
     shape: Counts
     is_proportional: bool
+    lift: float = 0.0
+    """What `shape` adds to net values, in place of the background that was taken from them."""
     scale: float = 1.0
 
     @property
     def observed(self) -> Array:
-        return self.shape.observed
+        return self.shape.observed - self.lift
 
     @property
     def name(self) -> str:
@@ -111,26 +113,32 @@ class GrowingNoise:
         return -float(np.log(self.weights(self.observed)).sum())
 
     def misfit(self, expected: Array) -> float:
-        return self.shape.misfit(expected) / self.scale**2
+        return self.shape.misfit(expected + self.lift) / self.scale**2
 
     def misfits(self, expected: Array) -> Array:
-        return self.shape.misfits(expected) / self.scale**2
+        return self.shape.misfits(expected + self.lift) / self.scale**2
 
     def weights(self, expected: Array) -> Array:
-        return self.shape.weights(expected) / self.scale**2
+        return self.shape.weights(expected + self.lift) / self.scale**2
 
     def refitted(self, expected: Array, spare: float) -> "GrowingNoise":
         return replace(self, scale=_rescaled(self, expected, spare))
 
     def at(self, indices: Indices) -> "GrowingNoise":
-        return replace(self, shape=replace(self.shape, observed=self.observed[indices]))
+        return replace(self, shape=replace(self.shape, observed=self.shape.observed[indices]))
 
 
 Noise = CountNoise | EvenNoise | GrowingNoise
 
 
 def value_noises(observed: Array) -> list[Noise]:
-    """The ways that values of zero or more may scatter."""
+    """The ways that values may scatter."""
+    if observed.min() < 0:
+        above = observed - observed.min()
+        lift = 3 * np.median(above[above > 0]) - observed.min()
+        lifted = observed + lift
+        shapes = (Counts(lifted, (knee * np.median(lifted)) ** -0.5) for knee in _KNEES)
+        return [EvenNoise(observed), *(GrowingNoise(shape, False, lift) for shape in shapes)]
     positive = observed[observed > 0]
     floored = np.maximum(observed, positive.min() / 6)  # a zero is anything too small to register
     knees = np.median(positive) * np.array(_KNEES)
