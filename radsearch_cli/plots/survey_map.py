@@ -74,7 +74,7 @@ def _draw_view(axes: Axes, survey: Survey, result: Result, view: tuple[int, int]
         up,
         c=rates[hottest_last],
         norm=_colour_scale(rates),
-        s=np.clip(6000 / len(survey), 4, 55) / (2 if result.map else 1),
+        s=np.clip(6000 / _visible_places(across, up), 4, 55) / (2 if result.map else 1),
         edgecolors="0.25",
         linewidths=0.4 if len(survey) < 500 else 0,
         label="reading",
@@ -101,6 +101,11 @@ def _draw_view(axes: Axes, survey: Survey, result: Result, view: tuple[int, int]
         axes.set(xlabel="x (m)", ylabel=f"{'xyz'[view[1]]} (m)", aspect="equal", **limits)
     _thicken(axes)
     return dots
+
+
+def _visible_places(across: Array, up: Array) -> int:
+    """Thousands of readings at a few stations need dots as large as a few readings do."""
+    return int(np.count_nonzero(np.histogram2d(across, up, bins=300)[0]))
 
 
 def _thicken(axes: Axes) -> None:

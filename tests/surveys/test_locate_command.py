@@ -6,9 +6,11 @@ import pytest
 from matplotlib.path import Path as Outline
 from PIL import Image
 
+from radsearch_cli.plots.survey_map import draw_survey
 from radsearch_env import read_survey
 from radsearch_env.localization.geography import Projection
 from radsearch_env.localization.result import Result
+from radsearch_env.localization.survey import Survey
 
 SITE = Projection(37.42, 141.03)
 TRUTH_M = np.array([(11.0, 8.0), (29.0, 19.0)])
@@ -70,6 +72,13 @@ def test_a_map_as_svg_and_geojson_keeps_the_users_text(radsearch, geographic, tm
     by_kind = {feature["properties"]["kind"]: feature["geometry"] for feature in features}
     top_zone = Outline(by_kind["zone"]["coordinates"][0][0])
     assert top_zone.contains_point(by_kind["map peak"]["coordinates"])
+
+
+def test_many_readings_at_a_few_stations_stay_visible():
+    stations = np.random.default_rng(0).uniform(0, 20, (30, 2))
+    nothing = Result("test", np.empty((0, 2)), np.empty(0), "")
+    figure = draw_survey(Survey(np.tile(stations, (100, 1)), np.arange(3000)), nothing)
+    assert figure.axes[0].collections[0].get_sizes()[0] > 30
 
 
 def test_ellipses_hold_95_percent():
