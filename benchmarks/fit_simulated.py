@@ -23,6 +23,7 @@ class Site:
     unevenness: float = 0
     """The standard deviation of ln(background), which varies smoothly."""
     as_values: bool = False
+    position_error_m: float = 0
 
     def draw(self, seed):
         rng = np.random.default_rng(seed)
@@ -35,6 +36,7 @@ class Site:
         )
         mean = 30 * (np.exp(self.unevenness * pattern) + signal.sum(axis=1))
         counts = rng.poisson(mean * rng.lognormal(0, 0.05, self.readings))
+        places += rng.normal(0, self.position_error_m, places.shape)
         survey = Survey(places, values=0.003 * counts) if self.as_values else Survey(places, counts)
         return survey, truth
 
@@ -47,6 +49,10 @@ CASES = {
     "Three sources, dose rates": (Site(sources=3, as_values=True), 50),
     "Three sources in a 10 m cube": (Site(sources=3, side_m=10, dimensions=3), 50),
     "Two sources 1 m below the readings": (Site(sources=2, height_m=1), 50),
+    "Two sources, 400 readings misplaced by 0.5 m": (
+        Site(400, 2, height_m=1, position_error_m=0.5),
+        30,
+    ),
     "One source, background uneven by 15%": (Site(500, 1, 60, height_m=1, unevenness=0.15), 30),
     "Fallout over 10 km, dose rates": (Site(side_m=1e4, unevenness=1, as_values=True), 30),
     "Three sources, 20,000 readings": (Site(20_000, 3, 200, height_m=1), 3),

@@ -14,12 +14,14 @@ from radsearch_env.localization.twc.maps import CORRELATIONS, VARIANTS
 
 SIZES = [(10, 1), (10, 1), (10, 2), (30, 2), (40, 3)]
 """Readings and sources, as in the five experiments."""
+FIRST_SEED = 1_000_000
+"""Development uses lower seeds."""
 
 
-def outcomes(method, layouts):
+def outcomes(method, layouts, first_seed):
     """For each layout: its size, the true sources' errors, and whether the count was right."""
     options = {} if method == "fit" else {"size": 150}
-    for seed, size in enumerate(islice(cycle(SIZES), layouts)):
+    for seed, size in enumerate(islice(cycle(SIZES), layouts), first_seed):
         survey, truth = synthetic_survey(*size, seed=seed)
         found = locate(survey, method=method, **options).positions
         yield size, errors(truth, found), len(found) == len(truth)
@@ -37,21 +39,24 @@ def row(method, results):
     return [f"`{method}`", overall, *(f"{median:.0f}" for median in by_size), f"{right:.0%}"]
 
 
-def main(layouts=300, network_layouts=25):
+def main(layouts=300, network_layouts=25, first_seed=FIRST_SEED):
     """The networks take seconds a layout, so they run on the first layouts only."""
     quick = ["fit", *(f"twc-{variant}" for variant in CORRELATIONS)]
     results = {
-        method: list(outcomes(method, layouts if method in quick else network_layouts))
+        method: list(outcomes(method, layouts if method in quick else network_layouts, first_seed))
         for method in ["fit", *(f"twc-{variant}" for variant in VARIANTS)]
     }
     sizes = [f"{sources} in {readings} readings" for readings, sources in dict.fromkeys(SIZES)]
     header = ["Method", "Median error (95% interval)", *sizes, "Right number"]
     for count, methods in ((layouts, quick), (network_layouts, results)):
-        print_markdown(f"{count} layouts", header, (row(m, results[m][:count]) for m in methods))
+        if count:
+            rows = (row(method, results[method][:count]) for method in methods)
+            print_markdown(f"{count} layouts", header, rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
     parser.add_argument("--layouts", type=int)
     parser.add_argument("--network-layouts", type=int)
+    parser.add_argument("--first-seed", type=int)
     main(**vars(parser.parse_args()))
