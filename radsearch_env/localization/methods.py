@@ -5,10 +5,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from radsearch_env.errors import InputError, check_choice, check_integer
+from radsearch_env.localization.survey import Survey
 
 if TYPE_CHECKING:
     from radsearch_env.localization.result import Result
-    from radsearch_env.localization.survey import Survey
     from radsearch_env.physics.scene import PipeScene
 
 # Each is "module:function", called as function(survey, [scene,] seed=seed, **options).
@@ -28,7 +28,7 @@ METHODS = FREE_SPACE_METHODS | SCENE_METHODS
 
 
 def locate(
-    survey: "Survey",
+    survey: Survey,
     scene: "PipeScene | None" = None,
     method: str | None = None,
     seed: int = 0,
@@ -46,6 +46,14 @@ def locate(
         raise InputError(f"{method} needs a scene")
     if method not in SCENE_METHODS and scene is not None:
         raise InputError(f"{method} takes no scene; with one, use {' or '.join(SCENE_METHODS)}")
+
+    if not isinstance(survey, Survey):
+        raise InputError(f"survey must be a Survey (see read_survey), got {type(survey).__name__}")
+    if scene is not None:
+        from radsearch_env.physics.scene import PipeScene
+
+        if not isinstance(scene, PipeScene):
+            raise InputError(f"scene must be a PipeScene, got {type(scene).__name__}")
 
     module, function = METHODS[method].split(":")
     solve = getattr(import_module(f"radsearch_env.localization.{module}"), function)

@@ -96,6 +96,8 @@ def _survey_in(table: Table, value: str | None, counts: str | None, skip: bool) 
     columns["reading"] = reading
     places = [column.place for column in columns.values()]
 
+    if rows:
+        _refuse_units_row(rows[0], places)
     if skip:
         rows = _complete_rows(rows, places)
     if not rows:
@@ -258,6 +260,15 @@ def _data_rows(table: Table, header: Row) -> list[Row]:
                 f"{len(header.cells)}; does a number contain the separator {table.separator!r}?"
             )
     return rows
+
+
+def _refuse_units_row(row: Row, places: list[int]) -> None:
+    """Skipping it as incomplete would read its millimetres as metres."""
+    for cell in map(row.cell, places):
+        if cell.casefold().strip("()[] ") in _LENGTHS | _TIMES:
+            raise InputError(
+                f"row {row.number} holds units such as {cell!r}; put them in the header, as x (mm)"
+            )
 
 
 def _is_complete(row: Row, places: list[int]) -> bool:

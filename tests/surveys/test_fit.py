@@ -195,6 +195,13 @@ def test_surveys_that_cannot_place_a_source(places, method):
             locate(survey, method=method)
 
 
+def test_names_are_no_survey_or_scene(places):
+    with pytest.raises(InputError, match="must be a Survey"):
+        locate("survey.csv")
+    with pytest.raises(InputError, match="must be a PipeScene"):
+        locate(Survey(places, np.arange(150)), "default")
+
+
 def test_real_surveys(reference_data, labelled):
     errors_m = {"indoor": [], "outdoor": []}
     for path in sorted((reference_data / "field").glob("*door_*.csv")):

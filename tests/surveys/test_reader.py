@@ -115,6 +115,11 @@ def test_skipped_rows_are_named(read, caplog):
     assert "rows: 3" in caplog.text
 
 
+def test_a_row_of_units_is_never_skipped(read):
+    with pytest.raises(InputError, match="row 2 holds units"):
+        read("x,y,value\n[mm],[mm],\n1,2,3\n", skip_incomplete=True)
+
+
 def test_west_and_south_headers_set_the_sign(read):
     survey = read("Latitude (°S),Longitude (°W),value\n33.4,70.6,1\n")
     np.testing.assert_allclose(survey.projection.to_degrees(survey.positions_m), [[-33.4, -70.6]])
