@@ -13,7 +13,7 @@ demo: .venv/installed
 setup: .venv/installed-dev
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -26,7 +26,9 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_blocks_run(page, scratch, radsearch):
     names = {"__name__": "__main__"}
     for language, code in blocks(page):
