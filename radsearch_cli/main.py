@@ -5,6 +5,7 @@ slow to load inside `run`, so that `--help` answers at once.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,6 +21,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    # The work is in small pieces, which threads only slow down; --jobs uses more cores.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="radsearch", description="Find radiation sources.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")

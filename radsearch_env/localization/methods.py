@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from radsearch_env.errors import InputError, check_choice, check_integer
 from radsearch_env.localization.survey import Survey
+from radsearch_env.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from radsearch_env.localization.result import Result
@@ -62,6 +63,7 @@ def locate(
         inspect.signature(solve).bind(*inputs, seed=seed, **options)
     except TypeError as error:
         raise InputError(f"{method} {error}") from None
-    result = solve(*inputs, seed=seed, **options)
+    with one_blas_thread():
+        result = solve(*inputs, seed=seed, **options)
     result.projection = survey.projection
     return result
