@@ -61,6 +61,8 @@ def chosen_play(arguments: Namespace) -> tuple[Agent, dict[str, Any]]:
     given = {name: getattr(arguments, name) for name in ("scene", "max_measurements")}
     given = {name: value for name, value in given.items() if value is not None}
     for name in given:
+        if name in settings_from(arguments):
+            raise InputError(f"{name} is given both as an option and with --set")
         if arguments.suite not in (None, PIPES):
             raise InputError(f"--{name.replace('_', '-')} is only for --suite {PIPES}")
         arguments.suite = PIPES
