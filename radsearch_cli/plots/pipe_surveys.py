@@ -45,7 +45,8 @@ def success_against_costs(curves: Mapping[str, Sequence[Report]]) -> Figure:
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Success")
     panels[0].yaxis.set_major_formatter(PercentFormatter(1, 0))
-    panels[-1].legend(loc="lower right", frameon=False)
+    lines, names = panels[0].get_legend_handles_labels()
+    figure.legend(lines, names, loc="outside upper center", ncols=4, frameon=False)
     return figure
 
 

@@ -35,7 +35,7 @@ class View:
         self._backdrop = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
         draw = ImageDraw.Draw(self._backdrop)
         for first, bit in np.ndindex(8, 3):
-            draw.line(self._pixels(corners_m[[first, first | 1 << bit]]), (232, 233, 236), 2)
+            draw.line(self._pixels(corners_m[[first, first | 1 << bit]]), _FAINT, 2)
         self._draw_pipes(draw)
         _draw_legend(draw)
 
