@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from radsearch_env.pipes.observation import Rows, rows_of
+from radsearch_env.threads import one_blas_thread
 
 Value = TypeVar("Value")
 
@@ -28,7 +29,8 @@ class PipeAgent(ABC):
         """Choose an action for one observation, or for each of a batch, as SB3 models do."""
         batch, is_batch = rows_of(observation)
         self.make_room(len(batch))
-        actions = np.array([self.choose(rows) for rows in batch], np.int64)
+        with one_blas_thread():
+            actions = np.array([self.choose(rows) for rows in batch], np.int64)
         return (actions if is_batch else actions[0]), None
 
     def make_room(self, surveys: int) -> None:

@@ -20,7 +20,7 @@ from radsearch_env.pipes.observation import (
 
 _SITES_A_SOURCE = 8
 """What Geo-EM-ML asks for each source. The planner allows for nearly two more than it sees."""
-_RESIGNATION = 10
+_RESIGNATION, _MOST_LENIENCY = 10, 4.0
 """Doubt that outlasts many more readings than that comes from the lattice, so it counts less."""
 _WATCHED_PLACES, _ABSORBED, _NOTICED = 500, 0.15, 10.0
 """A hidden source shows once its counts, beyond a share that others could absorb, reach this χ²."""
@@ -39,7 +39,10 @@ class Advice(NamedTuple):
 
 
 class PlannerAgent(PipeAgent):
-    """It stops once `doubt` is below `tolerated_doubt`; with 0 it uses its whole budget."""
+    """It stops once `doubt` is below `tolerated_doubt` or, after many readings, a few times that.
+
+    With 0 it uses its whole budget.
+    """
 
     def __init__(self, tolerated_doubt: float = 0.2, seed: int = 0) -> None:
         self.tolerated_doubt = check_number("tolerated_doubt", tolerated_doubt)
@@ -63,7 +66,8 @@ class PlannerAgent(PipeAgent):
         worths = (gains + 1e-12) ** _PATIENCE / _costs(progress, belief.draws.expected.mean(axis=0))
         worths[measured] = 0
         surplus = len(measured) / (_SITES_A_SOURCE * (np.median(belief.draws.sizes) + 1.75))
-        is_sure = surplus >= 1 and doubt < self.tolerated_doubt * surplus**_RESIGNATION
+        leniency = min(surplus**_RESIGNATION, _MOST_LENIENCY)
+        is_sure = surplus >= 1 and doubt < self.tolerated_doubt * leniency
         return Advice(worths, doubt, bool(is_sure) or len(measured) == len(rows))
 
     def _belief(self, rows: Rows, progress: Progress) -> Belief:

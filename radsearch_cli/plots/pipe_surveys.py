@@ -1,6 +1,5 @@
 """Pictures of agents' pipe surveys: one as it is played, and success against what it cost."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from radsearch_env.evaluation.protocols import Agent
 from radsearch_env.evaluation.report import Report
 
 _DPI = 100
-_MOST_FRAMES = 200
+_FRAMES_UNTHINNED = 200
 _COSTS = {
     "measurements_mean": "Measurements",
     "distance_mean_m": "Distance travelled (m)",
@@ -60,7 +59,7 @@ def film_survey(agent: Agent, name: str, settings: dict[str, Any], seed: int, pa
             if "estimate" in info:
                 verdict = _describe(info)
                 yield _titled(env.render(), f"{name}: {verdict[0].lower()}{verdict[1:]}")
-            elif info["measurements"] % math.ceil(env.max_measurements / _MOST_FRAMES) == 0:
+            elif info["measurements"] % (1 + info["measurements"] // _FRAMES_UNTHINNED) == 0:
                 yield _titled(env.render(), name)
 
     save_gif(frames(), path, 1000 // env.metadata["render_fps"])

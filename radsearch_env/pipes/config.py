@@ -1,7 +1,7 @@
 """The settings of the pipe environment."""
 
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Real
 from os import PathLike
 
 from numpy.typing import ArrayLike
@@ -44,7 +44,7 @@ class PipesConfig(Settings):
             raise InputError(
                 f"scene must be a PipeScene, a file, 'default' or 'random', got {self.scene!r}"
             )
-        if isinstance(self.sites, Integral):
+        if isinstance(self.sites, Real):
             check_integer("sites", self.sites, 1, MAX_SITES)
         elif self.sites is not None and self.scene == "random":
             raise InputError("with scene='random', sites must be a number, since the pipes move")

@@ -8,27 +8,15 @@ from radsearch_env.physics.scene import PipeScene
 from radsearch_env.pipes.roadmap import Roadmap
 
 # ICRP Publication 74, Table A.21: energy in keV, and pSv for a photon a square centimetre.
-_ENERGIES_KEV = (40, 50, 60, 80, 100, 150, 200, 300, 400, 500, 600, 800, 1000, 1500, 2000, 3000)
-_PSV_CM2 = (
-    0.64,
-    0.55,
-    0.51,
-    0.53,
-    0.61,
-    0.89,
-    1.2,
-    1.8,
-    2.38,
-    2.93,
-    3.44,
-    4.38,
-    5.2,
-    6.9,
-    8.6,
-    11.1,
+_ENERGIES_KEV, _PSV_CM2 = np.transpose(
+    [
+        *[(40, 0.64), (50, 0.55), (60, 0.51), (80, 0.53), (100, 0.61), (150, 0.89), (200, 1.2)],
+        *[(300, 1.8), (400, 2.38), (500, 2.93), (600, 3.44), (800, 4.38), (1000, 5.2)],
+        *[(1500, 6.9), (2000, 8.6), (3000, 11.1)],
+    ]
 )
 _CAESIUM_137_KEV = 661.657
-_SPACING_M, _MOST_POINTS_A_LEG = 0.15, 8
+_SPACING_M, _MOST_POINTS_A_LEG = 0.15, 200
 
 
 def microsieverts_a_count(scene: PipeScene) -> float:

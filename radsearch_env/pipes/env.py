@@ -1,5 +1,6 @@
 """`RadSearch/Pipes-v0`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -62,6 +63,8 @@ class PipesEnv(gymnasium.Env):
         """Begin a survey. `options` may fix its `sources`: rows of x, y, z, photons a second."""
         super().reset(seed=None if seed is None else check_integer("seed", seed))
         config, rng = self.config, self.np_random
+        if not isinstance(options, Mapping | None):
+            raise InputError(f"options must be a dict, got {options!r}")
         for name in options or ():
             check_choice("reset option", name, ["sources"])
         plant = Plant(config, rng) if config.scene == "random" else self.plant
@@ -123,7 +126,7 @@ class PipesEnv(gymnasium.Env):
 
     def _use(self, plant: Plant) -> None:
         self.plant = plant
-        self.max_measurements = self.config.max_measurements or len(plant.sites_m)
+        self.max_measurements = int(self.config.max_measurements or len(plant.sites_m))
         self._blank_rows = observation.blank_rows(plant, self.config, self.max_measurements)
         self._travel = observation.scale_travel(plant, self.config)
         self._view = None

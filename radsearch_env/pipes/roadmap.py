@@ -19,7 +19,8 @@ _NEIGHBOURS, _NEIGHBOURING_SITES = 14, 4
 """Legs are tried to this many nodes and, however many waypoints are nearer, to this many sites."""
 _WAYPOINT_LATTICES = (60, 500, 4000)
 """About how many waypoints to try. A finer lattice is used only if a site is left unreached."""
-_MAX_CHECKS_A_LEG = 48
+_MAX_CHECKS_A_LEG = 2000
+"""Enough for a leg of 30 m. A longer one is checked more sparsely, but never crosses a wall."""
 
 
 class Roadmap:

@@ -18,9 +18,26 @@ class SourceRows(list[list[float]]):
         return np.array(list(self), dtype or float).reshape(-1, 4)
 
     def __getitem__(self, index: Any) -> Any:
-        return np.asarray(self)[index]
+        return self._frozen()[index]
+
+    def __add__(self, other: Any) -> Any:
+        return self._frozen() + other
+
+    def __sub__(self, other: Any) -> Any:
+        return self._frozen() - other
+
+    def __mul__(self, other: Any) -> Any:
+        return self._frozen() * other
+
+    __rmul__ = __mul__
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(np.asarray(self), name)
+        return getattr(self._frozen(), name)
+
+    def _frozen(self) -> Array:
+        """A write to this copy would be lost, so it is refused; edit `np.array(rows)` instead."""
+        rows = np.asarray(self)
+        rows.flags.writeable = False
+        return rows
