@@ -103,7 +103,7 @@ def main(argv=()):
 
     memory_mb = {}
     print_markdown("Geo-EM-ML", HEADER, table_rows(arguments, memory_mb))
-    if arguments.jobs == 1:
+    if arguments.jobs in (None, 1) and not arguments.ray:
         print_markdown("Memory", ("After", "Peak, MB"), memory_mb.items())
 
 

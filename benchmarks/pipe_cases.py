@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from radsearch_env import PipeScene, locate
+from radsearch_env.command_line import add_worker_arguments
 from radsearch_env.evaluation.intervals import rate_interval
 from radsearch_env.localization.geo_em_ml.settings import Settings
 from radsearch_env.localization.geo_em_ml.solver import pose
@@ -102,7 +103,7 @@ def solve_and_score(scene, survey, truth, method=None, **options):
 
 def run_setups(setups, cases, arguments):
     """For each setup, the outcomes of the same `cases` seeds."""
-    workers = Workers(arguments.jobs, journal=arguments.out and arguments.out / "journal")
+    workers = Workers(arguments.jobs, arguments.ray, arguments.out and arguments.out / "journal")
     tasks = [(setup, arguments.seed, index) for setup in setups for index in range(cases)]
     outcomes = workers.map(run_case, tasks, "Solving")
     return [outcomes[start : start + cases] for start in range(0, len(outcomes), cases)]
@@ -111,7 +112,7 @@ def run_setups(setups, cases, arguments):
 def make_parser(description, cases):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--cases", type=int, default=cases, help=f"a row (default: {cases})")
-    parser.add_argument("--jobs", type=int, default=1, help="processes")
+    add_worker_arguments(parser, with_journal=False)
     parser.add_argument("--out", type=Path, help="a folder for the output; a rerun resumes from it")
     parser.add_argument("--seed", type=int, default=EVALUATION_SEED)
     return parser

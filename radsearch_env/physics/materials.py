@@ -11,10 +11,6 @@ from radsearch_env.errors import check_choice, check_number
 DATA = Path(__file__).parent / "data"
 
 
-def material_names() -> list[str]:
-    return list(_tables())
-
-
 def attenuation_per_m(material: str, energy_kev: float) -> float:
     """Interpolated on logarithmic axes; the table brackets lead's K edge."""
     check_choice("material", material, _tables())
