@@ -5,22 +5,23 @@ from dataclasses import replace
 from typing import Any
 
 from agents.catalog import AGENT_NAMES, RULE_NAMES, load_agent, load_rule
-from radsearch_env.command_line import add_settings_arguments, settings_from
+from radsearch_env.command_line import add_settings_arguments, given_options, settings_from
 from radsearch_env.errors import InputError
 from radsearch_env.evaluation.protocols import Agent, StoppingRule
 from radsearch_env.evaluation.suites import DEFAULT_SUITE, PIPES, SUITE_NAMES, usual_suite
 
-_PIPE_AGENT = "pipes-policy"
+_GRID_AGENT, _PIPE_AGENT = "dqn", "pipes-policy"
+_PIPE_OPTIONS = ("scene", "max_measurements")
 _RULE_OPTIONS = ("confidence", "within", "tolerance", "threshold", "estimator")
 
 
-def add_search_arguments(parser: ArgumentParser, default_agent: str) -> None:
+def add_search_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--agent",
-        default=default_agent,
+        default=_GRID_AGENT,
         help=f"{', '.join(AGENT_NAMES)}, a run folder, module:factory or sb3-ppo:model.zip "
-        f"(default: {default_agent})",
+        f"(default: {_GRID_AGENT})",
     )
     add(
         "--suite",
@@ -58,8 +59,7 @@ def add_rule_arguments(parser: ArgumentParser) -> None:
 
 def chosen_play(arguments: Namespace) -> tuple[Agent, dict[str, Any]]:
     """The agent and the environment's settings. Fills in the names of the agent and the suite."""
-    given = {name: getattr(arguments, name) for name in ("scene", "max_measurements")}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = given_options(arguments, _PIPE_OPTIONS)
     for name in given:
         if name in settings_from(arguments):
             raise InputError(f"{name} is given both as an option and with --set")
@@ -67,7 +67,7 @@ def chosen_play(arguments: Namespace) -> tuple[Agent, dict[str, Any]]:
             raise InputError(f"--{name.replace('_', '-')} is only for --suite {PIPES}")
         arguments.suite = PIPES
     if arguments.agent is None:
-        arguments.agent = _PIPE_AGENT if arguments.suite == PIPES else "dqn"
+        arguments.agent = _PIPE_AGENT if arguments.suite == PIPES else _GRID_AGENT
     agent = chosen_agent(arguments)
     if arguments.suite is None:
         arguments.suite = usual_suite(agent)
@@ -80,8 +80,7 @@ def chosen_agent(arguments: Namespace) -> Agent:
 
 
 def chosen_rule(arguments: Namespace) -> StoppingRule | None:
-    given = {name: getattr(arguments, name) for name in _RULE_OPTIONS}
-    options = {name: value for name, value in given.items() if value is not None}
+    options = given_options(arguments, _RULE_OPTIONS)
     if arguments.stop != "agent":
         return site_rule(arguments.stop, arguments, **options)
     for name in options:
@@ -91,14 +90,12 @@ def chosen_rule(arguments: Namespace) -> StoppingRule | None:
 
 def what_was_chosen(arguments: Namespace) -> dict[str, Any]:
     """For saved results: all that it takes to tell one run from another."""
-    names = ("min_intensity", "scene", "max_measurements", *_RULE_OPTIONS)
-    given = {name: getattr(arguments, name, None) for name in names}
     return {
         "agent": arguments.agent,
         "stop": arguments.stop,
         "seed": arguments.seed,
         "settings": settings_from(arguments),
-        "options": {name: value for name, value in given.items() if value is not None},
+        "options": given_options(arguments, ("min_intensity", *_PIPE_OPTIONS, *_RULE_OPTIONS)),
     }
 
 

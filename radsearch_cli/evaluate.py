@@ -14,7 +14,7 @@ from radsearch_env.evaluation.suites import PIPES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    choices.add_search_arguments(parser, "dqn")
+    choices.add_search_arguments(parser)
     parser.add_argument("--episodes", type=int, help="default: 1000, or 200 of the pipes")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each episode")

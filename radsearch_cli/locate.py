@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from radsearch_cli.plots import check_output_path, check_picture_path, save_figure
+from radsearch_env.command_line import given_options
 from radsearch_env.errors import InputError
 from radsearch_env.files import write_atomically
 from radsearch_env.localization.methods import METHODS, locate
@@ -68,8 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
 
         scene = load_scene(arguments.scene)
 
-    given = {name: getattr(arguments, name) for name in _METHOD_OPTIONS}
-    options = {name: value for name, value in given.items() if value is not None}
+    options = given_options(arguments, _METHOD_OPTIONS)
     result = locate(survey, scene, arguments.method, arguments.seed, **options)
 
     print(json.dumps(result.to_json()) if arguments.json else format_result(survey, result))

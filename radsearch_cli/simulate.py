@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from radsearch_env.physics.capsules import Array
     from radsearch_env.physics.scene import PipeScene
 
-_DEFAULT_SITES = 164
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -119,13 +117,13 @@ def _sites(
     arguments: argparse.Namespace, scene: "PipeScene", rng: "np.random.Generator"
 ) -> "Array":
     from radsearch_env.localization.survey_file import read_survey
-    from radsearch_env.physics.sites import default_sites, lay_out_sites
+    from radsearch_env.physics.sites import DEFAULT_SITE_COUNT, default_sites, lay_out_sites
 
     given, layout = arguments.sites, arguments.layout
     if given is None and layout != "random" and arguments.scene == "default":
         return default_sites()
     if given is None or given.removeprefix("-").isdecimal():
-        count = _DEFAULT_SITES if given is None else int(given)
+        count = DEFAULT_SITE_COUNT if given is None else int(given)
         return lay_out_sites(scene, count, layout or "grid", rng).round(6)
     if layout:
         raise InputError("--layout is for a number of sites, not a file of them")

@@ -9,7 +9,7 @@ from radsearch_env.evaluation.suites import PIPES, evaluation_seed
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    choices.add_search_arguments(parser, "dqn")
+    choices.add_search_arguments(parser)
     parser.add_argument("--episode", type=int, default=0, help="its number in the suite, from 0")
     parser.add_argument("--out", type=Path, default="episode.gif", help="default: %(default)s")
     choices.add_rule_arguments(parser)

@@ -2,11 +2,18 @@
 
 import ast
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from radsearch_env.errors import InputError
 from radsearch_env.parallel import Workers
+
+
+def given_options(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """Those of `names` that the command line gave a value."""
+    values = {name: getattr(arguments, name, None) for name in names}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def add_settings_arguments(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import Field, asdict, field, fields, replace
 from typing import Any, TypeVar
 
-from radsearch_env.command_line import settings_from
+from radsearch_env.command_line import given_options, settings_from
 from radsearch_env.errors import InputError, check_integer, check_number
 
 Config = TypeVar("Config", bound=Any)
@@ -30,8 +30,7 @@ def add_tunable_arguments(parser: ArgumentParser, config: Any, note: str | None 
 
 def with_arguments(config: Config, arguments: Namespace) -> Config:
     """`config`, with every field and environment setting that the command line gives."""
-    given = {each.name: getattr(arguments, each.name, None) for each in fields(config)}
-    changes = {name: value for name, value in given.items() if value is not None}
+    changes = given_options(arguments, (each.name for each in fields(config)))
     return replace(config, environment=config.environment | settings_from(arguments), **changes)
 
 

@@ -78,7 +78,7 @@ class RegretNetwork(QNetwork):
         views, scalars, view_actions = map(self.tensor, arrays)
         far = self.surroundings(views.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
         near = views[:, _PATCH, _PATCH].flatten(1)
-        hidden = self.body(torch.cat([far, near.to(far.dtype), scalars.to(far.dtype)], dim=1))
+        hidden = self.body(torch.cat([far, near, scalars], dim=1))
 
         # A cost that grows with each return to a cell means that no loop can last.
         ahead = views[:, np.add(STEP_Y, RADIUS), np.add(STEP_X, RADIUS)]
@@ -86,9 +86,7 @@ class RegretNetwork(QNetwork):
         known_costs = _BLOCKED_MOVE_COST * ahead[..., BLOCKED] + _RETURN_COST * returns
         for_moves = [nn.functional.pad(part, (0, 1)) for part in (self.future(hidden), known_costs)]
         view_actions = view_actions[:, : self.architecture.actions]
-        return [
-            part.float().gather(1, view_actions) for part in (self.rightness(hidden), *for_moves)
-        ]
+        return [part.gather(1, view_actions) for part in (self.rightness(hidden), *for_moves)]
 
 
 class PaperNetwork(QNetwork):

@@ -9,6 +9,7 @@ from agents.pipes.belief import Atlas, Belief, noise_variance
 from agents.pipes.sampler import USUAL_SOURCES
 from radsearch_env.compiled import kernel
 from radsearch_env.errors import check_integer, check_number
+from radsearch_env.localization.geo_em_ml.report import SITES_A_SOURCE
 from radsearch_env.physics.capsules import Array
 from radsearch_env.pipes.observation import (
     Progress,
@@ -18,10 +19,8 @@ from radsearch_env.pipes.observation import (
     read_progress,
 )
 
-_SITES_A_SOURCE = 8
-"""What Geo-EM-ML asks for each source. The planner allows for nearly two more than it sees."""
 _RESIGNATION, _MOST_LENIENCY = 10, 4.0
-"""Doubt that outlasts many more readings than that comes from the lattice, so it counts less."""
+"""Doubt that outlasts many more readings than needed comes from the lattice, so it counts less."""
 _WATCHED_PLACES, _ABSORBED, _NOTICED = 500, 0.15, 10.0
 """A hidden source shows once its counts, beyond a share that others could absorb, reach this χ²."""
 _PATIENCE = 0.45
@@ -65,7 +64,8 @@ class PlannerAgent(PipeAgent):
         gains, doubt = gains + _FAR**2 * watching, doubt + hidden
         worths = (gains + 1e-12) ** _PATIENCE / _costs(progress, belief.draws.expected.mean(axis=0))
         worths[measured] = 0
-        surplus = len(measured) / (_SITES_A_SOURCE * (np.median(belief.draws.sizes) + 1.75))
+        # Geo-EM-ML's need for sites, allowing for nearly two more sources than are seen.
+        surplus = len(measured) / (SITES_A_SOURCE * (np.median(belief.draws.sizes) + 1.75))
         leniency = min(surplus**_RESIGNATION, _MOST_LENIENCY)
         is_sure = surplus >= 1 and doubt < self.tolerated_doubt * leniency
         return Advice(worths, doubt, bool(is_sure) or len(measured) == len(rows))

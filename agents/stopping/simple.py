@@ -8,10 +8,9 @@ from agents.stopping.bayesian import MleBayesRule, highest_cell
 from radsearch_env.errors import check_choice, check_number
 from radsearch_env.evaluation.protocols import Verdict
 from radsearch_env.grid.maps import Readings, read_maps
-from radsearch_env.localization.twc.maps import activation_map
+from radsearch_env.localization.twc.maps import VARIANTS, activation_map
 
-_TWC_VARIANTS = ("lc", "ppa", "mlp", "svcm", "bimodal")
-ESTIMATORS = ("hottest", "likelihood", *(f"twc-{variant}" for variant in _TWC_VARIANTS))
+ESTIMATORS = ("hottest", "likelihood", *(f"twc-{variant}" for variant in VARIANTS))
 
 
 class CountThresholdRule:

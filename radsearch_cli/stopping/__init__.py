@@ -13,7 +13,7 @@ from radsearch_env.command_line import add_worker_arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    choices.add_search_arguments(parser, "dqn")
+    choices.add_search_arguments(parser)
     add = parser.add_argument
     add("--episodes", type=int, default=300, help="default: %(default)s")
     add(

@@ -42,6 +42,7 @@ class Search:
         self.rewards = np.zeros(len(seeds))
         self.running = np.ones(len(seeds), bool)
         self._asker = Asker(agent)
+        self._offered_space = self.batch.observation_space()
 
     def advance(self) -> None:
         batch, episodes = self.batch, self.batch.episodes
@@ -72,7 +73,7 @@ class Search:
     def _observe(self, rows: np.ndarray) -> Any:
         """An agent with an `observation_space`, as SB3 models have, gets the kind that it knows."""
         space = getattr(self.agent, "observation_space", None)
-        if space is None or space == self.batch.observation_space():
+        if space is None or space == self._offered_space:
             return self.batch.observe(rows)
         maps = self.batch.maps[rows]
         if space.shape not in (maps.shape[1:], (EGOCENTRIC_LENGTH,)):

@@ -5,7 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from radsearch_env.errors import InputError, check_choice, check_integer
+from radsearch_env.env_input import check_action, step_outside_episode
+from radsearch_env.errors import check_choice
 from radsearch_env.grid.batch import GridBatch, GridReachBatch
 from radsearch_env.grid.kernel import RESET
 from radsearch_env.grid.render import render
@@ -54,12 +55,8 @@ class GridEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         batch = self.batch
         if not self._is_running:
-            moment = "after the episode ended" if batch.has_begun else "before the first episode"
-            raise InputError(f"step({action!r}) was called {moment}; call reset first")
-        if isinstance(action, np.integer | np.ndarray) and action.size == 1:
-            action = action.item()
-        if type(action) is not int or not 0 <= action < batch.action_count:
-            action = check_integer("action", action, 0, batch.action_count - 1)
+            raise step_outside_episode(action, batch.has_begun)
+        action = check_action(action, batch.action_count)
         reward, terminated, truncated = batch.step_only_episode(action)
         has_ended = terminated or truncated
         self._is_running = not has_ended

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from radsearch_env.errors import InputError, check_choice, check_number, check_pair
+from radsearch_env.env_input import check_options
+from radsearch_env.errors import InputError, check_number, check_pair
 from radsearch_env.grid.config import GridConfig
 from radsearch_env.grid.floor_plan import read_floor_plan
 from radsearch_env.grid.geometry import UNREACHABLE, path_lengths, wall_boxes
@@ -23,10 +24,7 @@ class Scenario(NamedTuple):
 
 
 def read_options(options: Mapping[str, Any], config: GridConfig, ends_on_arrival: bool) -> Scenario:
-    if not isinstance(options, Mapping):
-        raise InputError(f"options must be a dict, got {options!r}")
-    for key in options:
-        check_choice("reset option", key, ["start", "source", "intensity", "walls"])
+    check_options(options, ["start", "source", "intensity", "walls"])
     shape = config.shape
     request = np.full(1, DRAW, REQUEST)
     asked = request[0]

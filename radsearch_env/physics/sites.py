@@ -7,6 +7,7 @@ from radsearch_env.physics.capsules import Array
 from radsearch_env.physics.materials import DATA
 from radsearch_env.physics.scene import MAX_SITES, PipeScene
 
+DEFAULT_SITE_COUNT = 164
 LAYOUTS = ("grid", "random")
 
 

@@ -31,8 +31,8 @@ class LegExposure:
 
     def __init__(self, scene: PipeScene, roadmap: Roadmap) -> None:
         points_m, self._legs = roadmap.points_along_legs(_SPACING_M, _MOST_POINTS_A_LEG)
-        self._lengths_m = np.linalg.norm(np.ptp(roadmap.nodes_m[roadmap.legs], axis=1), axis=1)
-        pieces_m = self._lengths_m[self._legs] / np.bincount(self._legs)[self._legs]
+        lengths_m = np.linalg.norm(np.ptp(roadmap.nodes_m[roadmap.legs], axis=1), axis=1)
+        pieces_m = lengths_m[self._legs] / np.bincount(self._legs)[self._legs]
         self._response = Response(scene, points_m, pieces_m) if len(points_m) else None
 
     def __call__(self, sources: Array, background_cps: float) -> list[float]:

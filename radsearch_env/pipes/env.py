@@ -1,11 +1,11 @@
 """`RadSearch/Pipes-v0`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from radsearch_env.env_input import check_action, check_options, step_outside_episode
 from radsearch_env.errors import InputError, check_choice, check_integer
 from radsearch_env.physics.capsules import Array
 from radsearch_env.physics.generators import draw_sources
@@ -63,10 +63,8 @@ class PipesEnv(gymnasium.Env):
         """Begin a survey. `options` may fix its `sources`: rows of x, y, z, photons a second."""
         super().reset(seed=None if seed is None else check_integer("seed", seed))
         config, rng = self.config, self.np_random
-        if not isinstance(options, Mapping | None):
-            raise InputError(f"options must be a dict, got {options!r}")
-        for name in options or ():
-            check_choice("reset option", name, ["sources"])
+        if options is not None:
+            check_options(options, ["sources"])
         plant = Plant(config, rng) if config.scene == "random" else self.plant
         sources = self._sources(plant.scene, (options or {}).get("sources"))
         self.episode = Episode(plant, config, sources, rng)
@@ -81,12 +79,8 @@ class PipesEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[Rows, float, bool, bool, dict[str, Any]]:
         episode, rows = self.episode, self._rows
         if episode is None or not self._is_running:
-            moment = "after the episode ended" if episode else "before the first episode"
-            raise InputError(f"step({action!r}) was called {moment}; call reset first")
-        if isinstance(action, np.integer | np.ndarray) and action.size == 1:
-            action = action.item()
-        if type(action) is not int or not 0 <= action <= len(rows):
-            action = check_integer("action", action, 0, len(rows))
+            raise step_outside_episode(action, episode is not None)
+        action = check_action(action, len(rows) + 1)
 
         counts, reward = 0, 0.0
         if action < len(rows):

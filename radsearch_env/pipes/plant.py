@@ -9,12 +9,10 @@ from radsearch_env.physics.capsules import Array
 from radsearch_env.physics.generators import random_walk_scene
 from radsearch_env.physics.response import Response
 from radsearch_env.physics.scene import PipeScene
-from radsearch_env.physics.sites import default_sites, lay_out_sites
+from radsearch_env.physics.sites import DEFAULT_SITE_COUNT, default_sites, lay_out_sites
 from radsearch_env.pipes.config import MAX_SITES, PipesConfig
 from radsearch_env.pipes.dose import LegExposure, microsieverts_a_count
 from radsearch_env.pipes.roadmap import Roadmap
-
-_DEFAULT_SITES = 164
 
 
 class Plant:
@@ -51,7 +49,7 @@ def _sites(config: PipesConfig, scene: PipeScene) -> Array:
         is_default = np.array_equal(scene.bores.table, PipeScene.default().bores.table)
         if is_default and scene.walls.is_clear(default_sites(), 0.0).all():
             return default_sites()
-        return lay_out_sites(scene, _DEFAULT_SITES)
+        return lay_out_sites(scene, DEFAULT_SITE_COUNT)
     sites_m = scene.check_sites(config.sites)
     if len(sites_m) > MAX_SITES:
         raise InputError(f"the environment takes up to {MAX_SITES:,} sites, got {len(sites_m):,}")

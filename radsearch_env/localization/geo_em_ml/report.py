@@ -15,7 +15,7 @@ from radsearch_env.localization.survey import Survey
 
 _TOLERATED_ERROR = 0.06
 _POOR_FIT_CHANCE = 0.001
-_SITES_A_SOURCE = 8
+SITES_A_SOURCE = 8
 _HIDING_PLACES = 500
 _FINITE_CHAIN = 1.3
 """Short chains spread too little, and their centre errs: a variance must grow by this much."""
@@ -114,7 +114,7 @@ def _warnings(survey: Survey, solution: Solution, result: Result, goodness: Good
             f"is {survey.where(worst)}: {survey.readings[worst]:,.0f} counts, where the fit "
             f"expects {expected[worst]:,.0f}."
         )
-    if sites < (needed := _SITES_A_SOURCE * (count + 1)):
+    if sites < (needed := SITES_A_SOURCE * (count + 1)):
         warnings.append(
             f"The survey is too small to support this result: it has {sites} site(s), and "
             f"fitting {count} source(s) and ruling out another takes {needed} or more."
