@@ -17,7 +17,7 @@ from radsearch_env.localization.scoring import score
 from radsearch_env.localization.simulation import simulate_survey
 from radsearch_env.parallel import Workers
 from radsearch_env.physics.generators import PAPER_SIZE_M, draw_sources, random_walk_scene
-from radsearch_env.physics.sites import default_sites, lay_out_sites
+from radsearch_env.physics.sites import DEFAULT_SITE_COUNT, default_sites, lay_out_sites
 
 EVALUATION_SEED = 2025
 """Develop with another `--seed`."""
@@ -53,7 +53,8 @@ def make_case(setup, rng):
     if setup.sites is None and setup.walk is None and setup.wall_mm <= 5:
         sites_m = default_sites()
     else:
-        sites_m = lay_out_sites(scene, setup.sites or 164 * setup.scale, setup.layout, rng)
+        site_count = setup.sites or DEFAULT_SITE_COUNT * setup.scale
+        sites_m = lay_out_sites(scene, site_count, setup.layout, rng)
     strengths = 1e6, 1e6 * setup.ratio
     truth = draw_sources(scene, rng, setup.sources, strengths)
     if setup.has_both_ends:
