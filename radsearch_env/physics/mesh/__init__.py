@@ -5,4 +5,4 @@ from importlib.util import find_spec
 from radsearch_env.errors import InputError
 
 if not (find_spec("trimesh") and find_spec("embreex")):
-    raise InputError("a scene with a mesh needs the mesh extra: pip install 'radsearch[mesh]'")
+    raise InputError("a scene with a mesh needs the mesh extra: pip install '.[mesh]'")
