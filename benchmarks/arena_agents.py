@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from agents.catalog import load_agent
-from benchmarks.markdown import print_markdown
+from benchmarks.markdown import print_markdown, rate_cell
 from radsearch_env import Briefing, Suite, evaluate
 from radsearch_env.arena.rules import COUNT, FIRST_PROBE, X, Y
 
@@ -31,11 +31,11 @@ def set_rows(reports):
 
 def overall_rows(reports):
     for name, report in zip(AGENTS, reports, strict=True):
-        rates, means = (report.intervals[each] for each in ("success_rate", "moves_mean"))
+        low, high = report.intervals["moves_mean"]
         yield (
             f"`{name}`",
-            f"{report.success_rate:.2%} ({100 * rates[0]:.2f}–{100 * rates[1]:.2f})",
-            f"{report.moves_mean:.2f} ({means[0]:.2f}–{means[1]:.2f})",
+            rate_cell(report, decimals=2),
+            f"{report.moves_mean:.2f} ({low:.2f}–{high:.2f})",
             *(f"{each:.0f}" for each in np.quantile(report.outcomes["moves"], [0.5, 0.9, 0.99])),
         )
 

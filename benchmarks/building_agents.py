@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from agents.catalog import load_agent
-from benchmarks.markdown import print_markdown
+from benchmarks.markdown import print_markdown, rate_cell
 from radsearch_env import evaluate
 from radsearch_env._plumbing.command_line import add_worker_arguments, workers_from
 
@@ -21,11 +21,10 @@ HEADER = (
 
 
 def table_row(name, report, sweep):
-    low, high = report.intervals["success_rate"]
     return (
         f"`{name}`",
         report.episodes,
-        f"{report.success_rate:.0%} ({100 * low:.0f}–{100 * high:.0f})",
+        rate_cell(report, decimals=0),
         "–" if report.miss_rate is None else f"{report.miss_rate:.0%}",
         f"{report.false_alarm_rate:.0%}",
         f"{report.time_mean_s:.0f}",

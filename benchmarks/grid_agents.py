@@ -1,7 +1,7 @@
 """Scores of the grid agents on the evaluation suites."""
 
 from agents.catalog import load_agent
-from benchmarks.markdown import print_markdown
+from benchmarks.markdown import print_markdown, rate_cell
 from radsearch_env import evaluate
 
 NETWORKS = ("dqn", "dqn-reach", "dqn-paper", "dqn-paper-reach")
@@ -35,9 +35,9 @@ CONDITIONS = {
 
 
 def with_interval(report, figure):
-    low, high = report.intervals[figure]
     if figure.endswith("_rate"):
-        return f"{report[figure]:.1%} ({100 * low:.1f}–{100 * high:.1f})"
+        return rate_cell(report, figure)
+    low, high = report.intervals[figure]
     return f"{report[figure]:.2f} ± {(high - low) / 2:.2f}"
 
 

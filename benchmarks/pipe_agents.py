@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from agents.catalog import load_agent
-from benchmarks.markdown import print_markdown
+from benchmarks.markdown import print_markdown, rate_cell
 from radsearch_cli.plots import save_figure
 from radsearch_cli.plots.costs import success_against_costs
 from radsearch_env import evaluate
@@ -30,12 +30,11 @@ HEADER = (
 
 
 def table_row(name, budget, report):
-    low, high = report.intervals["success_rate"]
     return (
         f"`{name}`",
         budget or "None",
         report.episodes,
-        f"{report.success_rate:.1%} ({100 * low:.0f}–{100 * high:.0f})",
+        rate_cell(report, interval_decimals=0),
         f"{report.measurements_mean:.1f}",
         f"{report.distance_mean_m:.1f}",
         f"{report.time_mean_s:.1f}",
