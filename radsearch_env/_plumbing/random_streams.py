@@ -35,6 +35,11 @@ def draw_uniform(stream: Stream) -> float:
     return (float(np.int64(draw_word(stream) >> np.uint64(12))) + 0.5) * 2.0**-52
 
 
+@kernel(_nrt=False)
+def draw_between(stream: Stream, ends: np.ndarray) -> float:
+    return ends[0] + (ends[1] - ends[0]) * draw_uniform(stream)
+
+
 @kernel()
 def draw_integer(stream: Stream, low: int, high: int) -> int:
     """A whole number from `low` to `high` inclusive."""

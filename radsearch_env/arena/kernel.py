@@ -11,9 +11,9 @@ from numpy import ndarray
 from radsearch_env._plumbing.compiled import kernel
 from radsearch_env._plumbing.random_streams import (
     Stream,
+    draw_between,
     draw_integer,
     draw_poisson,
-    draw_uniform,
     draw_word,
 )
 from radsearch_env.arena import rules
@@ -119,8 +119,8 @@ def _measure(episode: Record) -> None:
 def _begin(request: Record, episode: Record) -> None:
     stream = episode.scenarios
     episode.noise.state = draw_word(stream)
-    episode.intensity_cps = _draw_between(stream, request.intensity_cps)
-    episode.background_cps = _draw_between(stream, request.background_cps)
+    episode.intensity_cps = draw_between(stream, request.intensity_cps)
+    episode.background_cps = draw_between(stream, request.background_cps)
     episode.obstacles = draw_integer(stream, request.obstacles[0], request.obstacles[1])
     _place_boxes(request, episode)
     _place_start_and_source(request, episode)
@@ -132,11 +132,6 @@ def _begin(request: Record, episode: Record) -> None:
     episode.steps = 0
     episode.terminated = episode.truncated = episode.is_success = False
     episode.reward = episode.source[0] = episode.source[1] = 0.0
-
-
-@lean
-def _draw_between(stream: Stream, ends: ndarray) -> float:
-    return ends[0] + (ends[1] - ends[0]) * draw_uniform(stream)
 
 
 @lean

@@ -7,7 +7,12 @@ import numpy as np
 
 from radsearch_env._plumbing.compiled import kernel
 from radsearch_env._plumbing.prefetch import prefetch
-from radsearch_env._plumbing.random_streams import draw_integer, draw_poisson, draw_word
+from radsearch_env._plumbing.random_streams import (
+    draw_between,
+    draw_integer,
+    draw_poisson,
+    draw_word,
+)
 from radsearch_env.building.actions import ACTION_COUNT, HEADINGS, MARK, TRIGGER
 from radsearch_env.building.config import MAX_SOURCES
 from radsearch_env.building.counting import background_cps, response
@@ -19,7 +24,7 @@ from radsearch_env.building.observation import (
     observe_walls,
     remember,
 )
-from radsearch_env.building.placing import START_CLEARANCE_M, draw_between, draw_sources, draw_spot
+from radsearch_env.building.placing import START_CLEARANCE_M, draw_sources, draw_spot
 from radsearch_env.building.state import DRAW, MAX_MARKS, Record, State, Work
 from radsearch_env.building.verdict import match
 from radsearch_env.physics.floors.surroundings import fetch_nodes, settle

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from radsearch_env._plumbing.compiled import kernel
-from radsearch_env._plumbing.random_streams import Stream, draw_integer, draw_uniform
+from radsearch_env._plumbing.random_streams import Stream, draw_between, draw_integer, draw_uniform
 from radsearch_env.building.counting import response
 from radsearch_env.building.moving import GRAIN
 from radsearch_env.building.state import Record, State, Work
@@ -23,11 +23,6 @@ MOST_GLARE = 0.5
 _FAR_M, _MOST_BUILD_UP = 14.0, 5.0
 """So far off, a source gives no more than this many times its unscattered counts in open air."""
 _TRIES = 100
-
-
-@kernel(_nrt=False)
-def draw_between(stream: Stream, ends: np.ndarray) -> float:
-    return ends[0] + (ends[1] - ends[0]) * draw_uniform(stream)
 
 
 @kernel(_nrt=False)
