@@ -16,10 +16,16 @@ def tunable(default: float, low: float, high: float, meaning: str) -> Any:
     return field(default=default, metadata={"range": (low, high), "help": meaning})
 
 
-def check_tunables(config: Any) -> None:
-    for each in _tunables(config):
-        check = check_integer if each.type is int else check_number
-        check(each.name, getattr(config, each.name), *each.metadata["range"])
+class TrainerConfig:
+    """Checks the seed and the tunables. It adds no fields, so each config orders its own."""
+
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_integer("seed", self.seed, 0, 2**32 - 1)
+        for each in _tunables(self):
+            check = check_integer if each.type is int else check_number
+            check(each.name, getattr(self, each.name), *each.metadata["range"])
 
 
 def add_tunable_arguments(parser: ArgumentParser, config: Any, note: str | None = None) -> None:

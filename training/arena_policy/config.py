@@ -5,14 +5,14 @@ from typing import Any
 
 from radsearch_env._plumbing.errors import check_integer
 from radsearch_env.arena.rules import MOST_DRAWN_OBSTACLES
-from training.hyperparameters import check_tunables, tunable
+from training.hyperparameters import TrainerConfig, tunable
 
 _MOST_UNITS = 20_000_000
 """An update of this size takes a few gigabytes."""
 
 
 @dataclass(frozen=True)
-class PolicyConfig:
+class PolicyConfig(TrainerConfig):
     environment: dict[str, Any] = field(default_factory=dict)
     """Settings for every environment. Unless named here, there are 0 to 7 obstacles."""
     seed: int = 0
@@ -34,8 +34,7 @@ class PolicyConfig:
     validation_episodes: int = tunable(2000, 1, 10**6, "episodes in a validation")
 
     def __post_init__(self) -> None:
-        check_integer("seed", self.seed, 0, 2**32 - 1)
-        check_tunables(self)
+        super().__post_init__()
         units = self.envs * self.rollout_steps * (self.width + self.memory_width)
         check_integer("envs × rollout_steps × (width + memory_width)", units, 1, _MOST_UNITS)
 

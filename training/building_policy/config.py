@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from radsearch_env._plumbing.errors import check_integer
-from training.hyperparameters import check_tunables, tunable
+from training.hyperparameters import TrainerConfig, tunable
 
 
 @dataclass(frozen=True)
-class SearchConfig:
+class SearchConfig(TrainerConfig):
     environment: dict[str, Any] = field(default_factory=dict)
     """Settings for the environment. Unless named here, its floors are of 200-1,500 m², and
     an episode lasts at most 800 s.
@@ -23,7 +22,3 @@ class SearchConfig:
     entropy_bonus: float = tunable(0.02, 0, 10, "keeps the choice of legs varied")
     validation_steps: int = tunable(10_000, 1, 10**12, "the most steps between validations")
     validation_episodes: int = tunable(24, 1, 10**6, "episodes in a validation")
-
-    def __post_init__(self) -> None:
-        check_integer("seed", self.seed, 0, 2**32 - 1)
-        check_tunables(self)

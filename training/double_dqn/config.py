@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from agents.plugins import is_plugin
 from radsearch_env._plumbing.errors import InputError, check_choice, check_integer
-from training.hyperparameters import check_tunables, tunable
+from training.hyperparameters import TrainerConfig, tunable
 
 CHOICES = {
     "task": ["stop", "reach"],
@@ -17,7 +17,7 @@ _NO_FLOOR = 1e6
 
 
 @dataclass(frozen=True)
-class DqnConfig:
+class DqnConfig(TrainerConfig):
     network: str = "regret"
     """`"regret"`, `"paper"`, or a user's `module:Class`."""
     revision: int = 2
@@ -63,8 +63,7 @@ class DqnConfig:
         check_integer("revision", self.revision, 1, 2)
         for name, choices in CHOICES.items():
             check_choice(name, getattr(self, name), choices)
-        check_integer("seed", self.seed, 0, 2**32 - 1)
-        check_tunables(self)
+        super().__post_init__()
 
     @property
     def is_told(self) -> bool:

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from radsearch_env._plumbing.errors import check_integer
-from training.hyperparameters import check_tunables, tunable
+from training.hyperparameters import TrainerConfig, tunable
 
 
 @dataclass(frozen=True)
-class PolicyConfig:
+class PolicyConfig(TrainerConfig):
     environment: dict[str, Any] = field(default_factory=dict)
     """Settings for every environment. Unless named here, the scene and the budget vary."""
     seed: int = 0
@@ -22,7 +21,3 @@ class PolicyConfig:
     gamma: float = tunable(0.9, 0, 1, "the discount")
     validation_steps: int = tunable(30_000, 1, 10**12, "the most steps between validations")
     validation_episodes: int = tunable(48, 1, 10**6, "episodes in a validation")
-
-    def __post_init__(self) -> None:
-        check_integer("seed", self.seed, 0, 2**32 - 1)
-        check_tunables(self)
