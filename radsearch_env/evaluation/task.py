@@ -38,6 +38,8 @@ class Job:
     scores_own_stop: bool = True
     """Whether the agent's own stop is scored. Its outcome comes before those of the trials."""
     wrap: Wrap | None = None
+    told_of_arrival: bool | None = None
+    """What the task's `tells_of_arrival` says of this job, once that is settled."""
 
 
 class Budget(NamedTuple):

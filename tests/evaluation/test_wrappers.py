@@ -1,6 +1,7 @@
 """Agents that were trained through wrappers."""
 
 import json
+from unittest.mock import Mock
 
 import gymnasium
 import numpy as np
@@ -144,3 +145,18 @@ def test_four_actions_that_a_wrapper_defines_do_not_earn_being_told_of_arrival()
     assert not report.told_of_arrival
     assert report.moves_mean == 0
     assert evaluate(Stops(), episodes=2, wrap=wrappers.RecordEpisodeStatistics).told_of_arrival
+
+
+def test_being_told_of_arrival_is_decided_once_for_all_lanes():
+    class Walks:
+        action_space = gymnasium.spaces.Discrete(4)
+
+        def predict(self, maps):
+            return np.zeros(len(maps), int), None
+
+    def wraps(episodes):
+        wrap = Mock(side_effect=lambda env: env)
+        evaluate(Walks(), episodes=episodes, wrap=wrap)
+        return wrap.call_count
+
+    assert wraps(5) - wraps(2) == 3

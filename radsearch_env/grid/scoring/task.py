@@ -86,6 +86,8 @@ class GridTask(Task):
         ]
 
     def tells_of_arrival(self, job: Job) -> bool:
+        if job.told_of_arrival is not None:
+            return job.told_of_arrival
         if job.suite.environment == REACH:
             return True
         if getattr(getattr(job.agent, "action_space", None), "n", None) != STOP:
@@ -102,7 +104,7 @@ class GridTask(Task):
     def play(self, job: Job) -> np.ndarray:
         # Wrappers need an environment each. Without them, one kernel steps all the episodes.
         if job.wrap:
-            return super().play(job)
+            return super().play(replace(job, told_of_arrival=self.tells_of_arrival(job)))
         search = self.search(job)
         for _ in search.play():
             pass
