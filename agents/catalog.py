@@ -153,11 +153,12 @@ def _load_checkpoint(folder: Path, network: Any = None) -> Agent:
 
     kind = read_card(folder)["agent"]
     check_choice(f"kind of agent in {folder}:", kind, _TRAINED)
+    load = find(_TRAINED[kind]).load
     if network is None:
-        return find(_TRAINED[kind]).load(folder)
-    if kind != "dqn":
+        return load(folder)
+    if "network" not in inspect.signature(load).parameters:
         raise InputError(f"only a grid run takes a network, and {folder} holds {kind!r}")
-    return find(_TRAINED[kind]).load(folder, network)
+    return load(folder, network=network)
 
 
 def _load_sb3(kind: str, file: Path, statistics_file: Path | None) -> Agent:

@@ -97,6 +97,12 @@ def test_a_run_folder_with_a_built_in_name_is_not_passed_over(folder, monkeypatc
     assert load_agent("./dqn-reach").action_space.n == 5
 
 
+@pytest.mark.parametrize("kind", ["pipes", "building", "arena"])
+def test_only_a_grid_run_takes_a_network(kind):
+    with pytest.raises(InputError, match=f"only a grid run takes a network, .* holds '{kind}'"):
+        load_agent(SHIPPED / f"{kind}-policy", network="examples.own_network:CentredMlp")
+
+
 def test_a_pipe_policys_card_edited_to_dqn_is_named(tmp_path):
     folder = shutil.copytree(SHIPPED / "pipes-policy", tmp_path / "run")
     edit_card(folder, agent="dqn")
