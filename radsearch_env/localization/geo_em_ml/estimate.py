@@ -61,6 +61,14 @@ class Estimate:
     def nearest(self, point_m: Array, count: int) -> Indices:
         return np.argsort(np.square(self.positions_m - point_m).sum(axis=1), kind="stable")[:count]
 
+    def adjustments(self, chosen: Indices, shift_m: float) -> Array:
+        """(parameters, N): how the counts change as each chosen point source shifts this far along
+        each axis, or doubles; and then the spreads' adjustments."""
+        scales = np.full((len(chosen), 4, 1), shift_m)
+        scales[:, 3, 0] = self.strengths[chosen]
+        rows = (self.derivatives[chosen] * scales).reshape(-1, len(self.expected))
+        return np.vstack([rows, self.adjustments_of_spreads()]) if self.spreads else rows
+
     def adjustments_of_spreads(self) -> Array:
         """(parameters, N): how the counts change as each goes as far as it can be trusted to."""
         rows = [spread.jacobian * spread.trusted_changes[:, None] for spread in self.spreads]

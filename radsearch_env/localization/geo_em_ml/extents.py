@@ -37,7 +37,7 @@ _OFF_ROUTE_RADII = 1.5
 _FIRST_STEPS, _FURTHER_STEPS = 3, 15
 _WORTH_FITTING_ON = 3 * NEAR_MISS
 # A deposit is fitted only if a line of this many points explains this share of what they did.
-_TRIAL_POINTS, _SHARE_OF_A_PAIR, _SHARE_OF_A_ROW = 20, 0.96, 0.75
+_TRIAL_POINTS, _SHARE_OF_A_PAIR, _SHARE_OF_A_ROW = 20, 0.975, 0.92
 # One point is tried as a deposit if sharing it between places this far to each side gains enough.
 _PROBE_RADII, _WORTH_LENGTHENING, _FIRST_LENGTH_RADII = (0.7, 1.6), 0.7 * EXTENT_COST, 2.5
 _MOST_PIECES = 3

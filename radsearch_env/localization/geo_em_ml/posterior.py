@@ -3,39 +3,46 @@
 Shadows make the likelihood so rugged that its peak is a noisy estimate, and its curvature there
 overstates what is known. The centre and the spread of samples have neither fault.
 
-Several Metropolis chains move the positions, with strengths and background solved linearly at
-each step. The warmer chains cross between local minima, and trade sources with the cold ones.
+Tracing rays is the dear part. So a pool of places is traced for each source, and a Metropolis chain
+tries them in many combinations, with strengths and background solved linearly. The pool grows in
+rounds, each time about where the chain has been. In the early rounds the chain is warm, so that it
+crosses between local minima.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from radsearch_env._plumbing.arrays import Array
-from radsearch_env.localization.geo_em_ml.chains import (
-    IMPOSSIBLE,
-    TEMPERATURES,
-    Chains,
-    advance,
-    offer,
-)
+from radsearch_env._plumbing.arrays import Array, Indices
+from radsearch_env.localization.geo_em_ml.chains import Chain, walk
 from radsearch_env.localization.geo_em_ml.estimate import Estimate
+from radsearch_env.localization.geo_em_ml.pool import Pool
 from radsearch_env.localization.geo_em_ml.problem import Problem
 
-_COLD = 2
-"""The first chains, at temperature 1. Only they give draws."""
-_WIDEST_STEP_M = 0.03
-_LEAP_SHARE, _LEAP_SHARE_OF_THE_LOOSE = 0.3, 0.55
-_LEAP_AT_UNIT_SIGNAL_M = 0.4  # A source's signal is the size of its counts, in standard deviations.
-_FAINT_SIGNAL, _LOOSE = 30.0, 0.13
-_TIGHT_SHIFT_M = 0.005  # How far any other source may shift to make way for a loose one.
-_STEP_LENGTH_LOG_SD = 0.8
-# For the first part of the run, step sizes are tuned until this share of moves is taken.
-_TUNING_SHARE, _TUNING_RATE, _ACCEPTANCE = 0.25, 0.3, 0.25
-_BURN_IN_DIVISOR = 5
-"""The first fifth of the draws is discarded."""
+
+class _Round(NamedTuple):
+    temperature: float
+    offers_a_place: int
+    draws: int
+
+
+_ROUNDS = _Round(2.5, 3, 100), _Round(1.5, 3, 100), _Round(1.0, 12, 400)
+# Each round scatters two clouds about each source. One has the covariance seen so far. The other is
+# wider and rounded out by a leap, since at a shadow's edge that covariance is a thin sheet.
+_WIDENING = 3.0
+_LEAP_AT_UNIT_SIGNAL_M = 0.7  # A source's signal is the size of its counts, in standard deviations.
+_WIDEST_M = 0.04  # Bounds the leap, and the first covariance.
+_FIRST_WIDENING = 2.0  # Of the covariance that the fit's curvature gives.
+_KEPT_SHARE = 0.15  # Of the last round's covariance, so that a stuck chain's does not collapse.
+_WIDTHS, _EFFORTS = (0.2, 0.6), (1.0, 8.0)
+"""A source gets more places as its wide cloud grows, over its distance from the nearest site."""
+_TIGHT_SHIFT_M = 0.005  # How far a source that is not being sampled may shift to make way.
+_MOST_TOGETHER, _MOST_TOGETHER_TIMES_SITES = 16, 60_000
 
 
 @dataclass(frozen=True)
@@ -47,35 +54,18 @@ class Posterior:
 
 
 def sample_posterior(
-    problem: Problem, estimate: Estimate, steps: int, rng: np.random.Generator
+    problem: Problem, estimate: Estimate, places: int, rng: np.random.Generator
 ) -> Posterior:
-    return _sample(problem, estimate, estimate.adjustments_of_spreads(), steps, _LEAP_SHARE, rng)
+    """With about this many `places` for each source, and several times more for a loose one.
 
-
-def redraw_loose(
-    problem: Problem, estimate: Estimate, draws: Array, steps: int, rng: np.random.Generator
-) -> Array:
-    """With more and better draws of the sources that are faint or loosely placed.
-
-    Such a source can move far only if a strong one shifts a little to make up for it, which chains
-    that move one source at a time seldom manage. Here the others' shifts are solved for instead.
+    Many sources are sampled a few neighbours at a time, which bounds the pool's memory.
     """
-    is_loose = _signals(estimate, problem.whitening(estimate.expected)) < _FAINT_SIGNAL
-    is_loose |= looseness(problem, draws) > _LOOSE
-    if not is_loose.any():
-        return draws
-    loose, tight = np.flatnonzero(is_loose), np.flatnonzero(~is_loose)
-    scales = np.full((len(tight), 4, 1), _TIGHT_SHIFT_M)
-    scales[:, 3, 0] = estimate.strengths[tight]
-    shifts = (estimate.derivatives[tight] * scales).reshape(-1, len(estimate.expected))
-    adjustments = np.vstack([shifts, estimate.adjustments_of_spreads()])
-    alone = replace(
-        estimate, sources=estimate.sources[loose], derivatives=estimate.derivatives[loose]
-    )
-    better = _sample(problem, alone, adjustments, steps, _LEAP_SHARE_OF_THE_LOOSE, rng).draws
-    draws = np.resize(draws, (len(better), *draws.shape[1:]))
-    draws[:, loose] = better
-    return draws
+    together = min(_MOST_TOGETHER, _MOST_TOGETHER_TIMES_SITES // len(estimate.expected))
+    order = KDTree(estimate.positions_m, leafsize=1).indices
+    draws, best = np.empty((_ROUNDS[-1].draws, len(estimate), 4)), np.empty((len(estimate), 4))
+    for group in np.array_split(order, math.ceil(len(order) / together)):
+        draws[:, group], best[group] = _sample(problem, estimate, group, places, rng)
+    return Posterior(draws, best)
 
 
 def looseness(problem: Problem, draws: Array) -> Array:
@@ -85,59 +75,47 @@ def looseness(problem: Problem, draws: Array) -> Array:
 
 
 def _sample(
-    problem: Problem,
-    estimate: Estimate,
-    adjustments: Array,
-    steps: int,
-    leap_share: float,
-    rng: np.random.Generator,
-) -> Posterior:
-    """Each step offers every source of every chain one move. The first quarter tunes the moves.
-
-    Whatever else is in the estimate's counts may change by the rows of `adjustments`.
-    """
+    problem: Problem, estimate: Estimate, group: Indices, places: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The draws of a group of the sources, and the best of them."""
     roots = problem.whitening(estimate.expected)
-    own = estimate.strengths @ estimate.responses
-    own += estimate.background_cps * problem.response.exposure
+    chain, pool = _start(problem, estimate, group, roots)
+    signals = estimate.strengths[group] * np.linalg.norm(estimate.responses[group] * roots, axis=1)
+    leaps_m = np.minimum(_LEAP_AT_UNIT_SIGNAL_M / signals, _WIDEST_M)
+    leaps_m2 = np.multiply.outer(leaps_m**2, np.eye(3))
+    centres_m = estimate.positions_m[group]
+    spreads_m2 = _FIRST_WIDENING * _fitted_covariances_m2(estimate, group, roots)
+    nearest_m = cdist(centres_m, problem.response.sites_m).min(axis=1)
+
+    best, least = estimate.sources[group], np.inf
+    for temperature, offers_a_place, kept in _ROUNDS:
+        wide_m2 = _WIDENING * spreads_m2 + leaps_m2
+        efforts = np.interp(np.sqrt(np.einsum("mii->m", wide_m2)) / nearest_m, _WIDTHS, _EFFORTS)
+        each = np.ceil(efforts * places / len(_ROUNDS) / 2).astype(np.int64)
+        pool.scatter(centres_m, np.array([spreads_m2, wide_m2]), each, rng)
+        offers = pool.offers(offers_a_place, kept, rng)
+        # Metropolis's rule, drawn ahead.
+        thresholds = rng.exponential(2, offers.shape)
+        draws, costs = walk(chain, pool.places, problem.prior, offers, thresholds, temperature)
+        if costs.min() < least:
+            best, least = draws[costs.argmin()], costs.min()
+        centres_m = draws[..., :3].mean(axis=0)
+        offsets_m = draws[..., :3].transpose(1, 0, 2) - centres_m[:, None]
+        spreads_m2 = offsets_m.mT @ offsets_m / kept + _KEPT_SHARE * spreads_m2
+    return draws, best
+
+
+def _start(
+    problem: Problem, estimate: Estimate, group: Indices, roots: Array
+) -> tuple[Chain, Pool]:
+    """At the fit. The sources outside the group, and the spreads, adjust to first order."""
+    others = np.setdiff1d(np.arange(len(estimate)), group)
+    whiten = _whitener(estimate.adjustments(others, _TIGHT_SHIFT_M), roots)
+    own = estimate.counts_from(group) + estimate.background_cps * problem.response.exposure
     unexplained = problem.counts.observed - estimate.expected + own
-    whiten = _whitener(adjustments, roots)
-    columns = whiten(np.vstack([problem.with_background(estimate.responses), unexplained]))
-    start = estimate.sources, columns, columns @ columns.T, np.float64(IMPOSSIBLE)
-    chains = Chains(*(np.array([part] * len(TEMPERATURES)) for part in start))
-
-    shape = chains.sources.shape[:2]
-    # Most steps are shaped like the local curvature, with some far longer. At a shadow's edge that
-    # shape is a thin sheet, so the rest leap in any direction, further for a fainter source.
-    normals = rng.normal(size=(steps, *shape, 3))
-    normals *= np.exp(rng.normal(0, _STEP_LENGTH_LOG_SD, (steps, *shape, 1)))
-    moves_m = np.einsum("mij,scmj->scmi", _step_shapes(estimate, roots), normals)
-    is_leap = rng.random((steps, *shape)) < leap_share
-    leaps_m = np.minimum(_LEAP_AT_UNIT_SIGNAL_M / _signals(estimate, roots), _WIDEST_STEP_M)
-    moves_m[is_leap] = (normals * leaps_m[:, None])[is_leap]
-    scales = np.sqrt(TEMPERATURES)[:, None] * np.ones(shape)
-    # Metropolis's rule, drawn ahead: a move is taken if its cost rises by less than a threshold.
-    thresholds = rng.exponential(2, (steps, 2, *shape))
-    gaps_m = np.linalg.norm(estimate.positions_m[:, None] - estimate.positions_m, axis=2)
-    partners = np.argsort(gaps_m, axis=1)[:, min(1, len(estimate) - 1)].copy()
-
-    draws, costs = np.empty((steps, _COLD, len(estimate), 4)), np.empty((steps, _COLD))
-    bores = problem.scene.bores.table
-    for step in range(steps):
-        lengths = np.where(is_leap[step], 1.0, scales)
-        offered, offers_m = offer(bores, chains.sources, lengths, moves_m[step])
-        offers = whiten(problem.response(offers_m))
-        taken = advance(
-            chains, problem.prior, offered, offers_m, offers, thresholds[step], partners, step
-        )
-        if step < _TUNING_SHARE * steps:
-            scales *= np.exp(_TUNING_RATE * (taken - _ACCEPTANCE) * ~is_leap[step])
-        draws[step], costs[step] = chains.sources[:_COLD], chains.costs[:_COLD]
-    merged = draws.reshape(-1, len(estimate), 4)
-    return Posterior(merged[len(merged) // _BURN_IN_DIVISOR :], merged[costs.argmin()])
-
-
-def _signals(estimate: Estimate, roots: Array) -> Array:
-    return estimate.strengths * np.linalg.norm(estimate.responses * roots, axis=1)
+    columns = whiten(np.vstack([problem.with_background(estimate.responses[group]), unexplained]))
+    chain = Chain(estimate.sources[group], columns, np.arange(len(group)))
+    return chain, Pool(chain, problem.scene.bores, lambda at_m: whiten(problem.response(at_m)))
 
 
 def _whitener(adjustments: Array, roots: Array) -> Callable[[Array], Array]:
@@ -150,11 +128,11 @@ def _whitener(adjustments: Array, roots: Array) -> Callable[[Array], Array]:
     return lambda rows: rows * roots - rows @ supplied @ basis
 
 
-def _step_shapes(estimate: Estimate, roots: Array) -> Array:
-    """(M, 3, 3): square roots of each position's covariance, were the other sources known."""
-    whitened = estimate.derivatives * roots
-    whitened[:, 3] /= np.linalg.norm(whitened[:, 3], axis=1, keepdims=True)
-    information = whitened @ whitened.transpose(0, 2, 1)
-    information = information[:, :3, :3] - information[:, :3, 3:] * information[:, 3:, :3]
-    values, vectors = np.linalg.eigh(information)
-    return vectors / np.sqrt(np.maximum(values, 0) + _WIDEST_STEP_M**-2)[:, None]
+def _fitted_covariances_m2(estimate: Estimate, group: Indices, roots: Array) -> Array:
+    """(sources, 3, 3), from the fit's curvature."""
+    rows = estimate.adjustments(group, _WIDEST_M) * roots
+    curvature = rows @ rows.T
+    curvature.flat[:: len(rows) + 1] += 1 + 1e-10 * curvature.diagonal()
+    size = 4 * len(group)
+    blocks = np.linalg.inv(curvature)[:size, :size].reshape(len(group), 4, len(group), 4)
+    return _WIDEST_M**2 * np.einsum("mimj->mij", blocks)[:, :3, :3]

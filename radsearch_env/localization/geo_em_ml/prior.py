@@ -23,7 +23,7 @@ SOURCE_COST = 24.0
 """Of a source whose strength is unlike any other's."""
 FILM_COST = 18.0
 """Less, since noise has only one place to imitate a film."""
-EXTENT_COST, _TURN_COST = 8.0, 3.0
+EXTENT_COST, _TURN_COST = 12.0, 3.0
 """What a deposit costs beyond a point, and for each sharp turn that frees its place in the bore."""
 _TWIN_COST, _TWIN_SHARE = 1000.0, 0.2
 """Two deposits whose ends agree to this share of their length are one, of an awkward section."""

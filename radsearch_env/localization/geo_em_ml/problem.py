@@ -20,6 +20,8 @@ from radsearch_env.physics.scene import PipeScene
 
 MAX_SOURCES = 200
 _MAX_MODEL_ERROR = 0.15
+_SDS_OF_CHANCE = 2.0
+"""A misfit within this many standard deviations of its mean needs no model error."""
 _SURCHARGE = 40.0
 _FREEDOM_FOR_FULL_SURCHARGE = 3 * _SURCHARGE
 _ERROR_OF_A_SPREAD = 0.015
@@ -99,14 +101,17 @@ class Problem:
         if self.is_error_known:
             return self
         freedom = max(self.degrees_of_freedom(estimate), 1)
-        usual = (freedom + math.sqrt(2 * freedom)) * self.misfit_per_reading(estimate)
+        sds = np.array([1, _SDS_OF_CHANCE]) * math.sqrt(2 * freedom)
+        usual, by_chance = (freedom + sds) * self.misfit_per_reading(estimate)
+        exact = self.without_error()
+        if (misfit := exact.counts.misfit(estimate.expected)) <= by_chance:
+            return exact
         error = self.counts.with_fitted_error(estimate.expected, usual).model_error
         counts = replace(self.counts, model_error=min(error, _MAX_MODEL_ERROR))
-        excess = replace(counts, model_error=0.0).misfit(estimate.expected) / usual - 1
         # A missing source looks like model error too. Adding it then gains no more than the degrees
         # of freedom, so a small survey must have a small surcharge.
         most = _SURCHARGE * min(freedom / _FREEDOM_FOR_FULL_SURCHARGE, 1.0) ** 2
-        return replace(self, counts=counts, surcharge=most * min(max(excess, 0.0), 1.0))
+        return replace(self, counts=counts, surcharge=most * min(misfit / usual - 1, 1.0))
 
     def without_error(self) -> "Problem":
         return replace(self, counts=replace(self.counts, model_error=0.0), surcharge=0.0)

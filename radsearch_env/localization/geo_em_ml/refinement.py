@@ -3,23 +3,25 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from radsearch_env.localization.geo_em_ml.estimate import Estimate
 from radsearch_env.localization.geo_em_ml.extents import Extents
 from radsearch_env.localization.geo_em_ml.initial import Samples
 from radsearch_env.localization.geo_em_ml.lining import Lining
-from radsearch_env.localization.geo_em_ml.posterior import redraw_loose, sample_posterior
+from radsearch_env.localization.geo_em_ml.posterior import sample_posterior
 from radsearch_env.localization.geo_em_ml.problem import Problem, Solution
 from radsearch_env.localization.geo_em_ml.search import SourceOptimiser
 from radsearch_env.localization.geo_em_ml.settings import Settings
 
 _MAX_ROUNDS = 3
 _MAX_SWEEPS = 10
-_MAX_SAMPLING_RAYS = 5_000_000  # In each chain.
-_FEWEST_SAMPLING_STEPS = 100
-_STEPS_OF_THE_LOOSE = 3  # As a multiple of the sampling steps.
 _RIVAL_STEPS = 5  # Of the first fit under another model.
 _NEW_MINIMUM = 6.0  # A gain in cost, by sampling, that calls for another search.
+_CLOSE, _CLOSE_IF_PATCHED = 6.0, 100.0
+"""Sources placed for one detector can patch up its faults. So if the other is this close in cost,
+they are searched for again under it."""
+_MAX_ADAPTATIONS, _STEADY_ERROR_SHARE = 4, 0.8
 _BALL_COST = 1.0  # In a tie the point detector is kept, as it is the quicker.
 
 
@@ -46,7 +48,7 @@ class Refiner:
             problem, estimate = optimiser.problem, optimiser.estimate
             if not len(estimate):
                 return optimiser.solution
-            posterior = sample_posterior(problem, estimate, self._steps(optimiser), self.rng)
+            posterior = sample_posterior(problem, estimate, self.settings.sampling_steps, self.rng)
             best = problem.fit(posterior.best, estimate.background_cps, estimate.spreads)
             gain = optimiser.cost - problem.cost(best)
             if gain > 0:
@@ -54,15 +56,7 @@ class Refiner:
             if gain < _NEW_MINIMUM:
                 break
             self._adapt(optimiser)
-        steps = _STEPS_OF_THE_LOOSE * self._steps(optimiser)
-        draws = redraw_loose(problem, estimate, posterior.draws, steps, self.rng)
-        return replace(optimiser.solution, draws=draws)
-
-    def _steps(self, optimiser: SourceOptimiser) -> int:
-        estimate = optimiser.estimate
-        rays_a_step = len(estimate) * len(estimate.expected) * optimiser.problem.response.rays
-        affordable = max(_MAX_SAMPLING_RAYS // rays_a_step, _FEWEST_SAMPLING_STEPS)
-        return min(self.settings.sampling_steps, affordable)
+        return replace(optimiser.solution, draws=posterior.draws)
 
     def _settle(self, optimiser: SourceOptimiser, effort: int = 1) -> None:
         """Try the cheap moves until they gain nothing, and only then the dearer ones."""
@@ -87,9 +81,15 @@ class Refiner:
         is large, which smooths over local minima; it falls as the fit improves, as in annealing."""
         estimate = optimiser.estimate
         problem = optimiser.problem.with_trust(estimate).with_fitted_error(estimate)
-        prior = problem.prior.learned_from(estimate.hotspots[:, 3])
-        optimiser.problem = replace(problem, prior=prior)
-        optimiser.estimate = optimiser.problem.refit(estimate)
+        problem = replace(problem, prior=problem.prior.learned_from(estimate.hotspots[:, 3]))
+        for _ in range(_MAX_ADAPTATIONS):
+            optimiser.problem, optimiser.estimate = problem, problem.refit(optimiser.estimate)
+            error, problem = (
+                problem.counts.model_error,
+                problem.with_fitted_error(optimiser.estimate),
+            )
+            if problem.counts.model_error >= _STEADY_ERROR_SHARE * error:
+                break
 
     def _rival(self, optimiser: SourceOptimiser, problem: Problem) -> SourceOptimiser:
         estimate = problem.refit(optimiser.estimate, _RIVAL_STEPS)
@@ -102,8 +102,10 @@ class Refiner:
         is_point = optimiser.problem.detector_model == "point"
         problem = optimiser.problem.with_detector("ball" if is_point else "point")
         other = self._rival(optimiser, problem.with_trust(optimiser.estimate))
-        if problem.counts.model_error:
+        margin = _CLOSE_IF_PATCHED if _looks_patched(optimiser.solution) else _CLOSE
+        if other.solution.cost < optimiser.solution.cost + margin:
             other.sweep()
+            other.regroup(1)
             self._adapt(other)
         if other.solution.cost + _BALL_COST * (1 if is_point else -1) >= optimiser.solution.cost:
             return optimiser
@@ -122,3 +124,9 @@ class Refiner:
         self._settle(other)
         self._revise_extents(other)
         return other
+
+
+def _looks_patched(solution: Solution) -> bool:
+    """Whether the fit needs some model error, or has sources crowded together."""
+    problem, gaps_m = solution.problem, pdist(solution.estimate.hotspots[:, :3])
+    return bool(problem.counts.model_error or (gaps_m < problem.prior.separation_m / 2).any())

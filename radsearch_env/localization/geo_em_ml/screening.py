@@ -1,7 +1,7 @@
 """Ranking many places for one source at once, without fitting any."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.spatial.distance import cdist
 
 from radsearch_env._plumbing.arrays import Array, Indices
@@ -10,8 +10,8 @@ from radsearch_env.localization.geo_em_ml.problem import Problem
 
 _TRUSTED_SHIFT_M = 0.03
 """How far a source can move before its response is no longer linear in the move."""
-_MAX_AT_ONCE = 1_000_000
-"""Candidates × sites, to bound the memory."""
+_MAX_AT_ONCE, _FEWEST_AT_ONCE = 16_000, 32
+"""Candidates × sites, and candidates: enough to be worth a product, yet staying in the cache."""
 
 
 class Screen:
@@ -31,16 +31,11 @@ class Screen:
         roots = problem.whitening(estimate.expected)
         # Adjustments are measured in trusted shifts and in whole strengths. A prior of one such
         # unit keeps them small enough for the linear approximation.
-        scales = np.full((len(free), 4, 1), _TRUSTED_SHIFT_M)
-        scales[:, 3, 0] = estimate.strengths[free]
-        rows = (estimate.derivatives[free] * scales).reshape(-1, len(roots))
         background = estimate.background_cps * problem.response.exposure
-        rows = np.vstack([rows, background, estimate.adjustments_of_spreads()]) * roots
+        rows = np.vstack([estimate.adjustments(free, _TRUSTED_SHIFT_M), background]) * roots
         curvature = rows @ rows.T
         curvature.flat[:: len(rows) + 1] += 1 + 1e-10 * curvature.diagonal()
-        basis = solve_triangular(
-            np.linalg.cholesky(curvature), rows, lower=True, check_finite=False
-        )
+        basis = dtrtri(dpotrf(curvature, lower=True)[0], lower=True)[0] @ rows
         residual = problem.counts.observed - estimate.expected + estimate.counts_from(removed)
         residual *= roots
         residual -= basis @ residual @ basis
@@ -55,12 +50,15 @@ class Screen:
 
     def weigh(self, responses: Array) -> tuple[Array, Array]:
         """Each candidate's best strength over its variance, and one over that variance."""
-        if responses.size > _MAX_AT_ONCE and len(responses) > 1:
-            halves = np.hstack([self.weigh(half) for half in np.array_split(responses, 2)])
-            return halves[0], halves[1]
-        responses = responses.astype(np.float64, copy=False)
-        products = responses @ self._probes
-        whole = np.square(responses) @ self._weights
+        products, whole = (
+            np.empty((len(responses), self._probes.shape[1])),
+            np.empty(len(responses)),
+        )
+        batch = max(_MAX_AT_ONCE // responses.shape[1], _FEWEST_AT_ONCE)
+        for start in range(0, len(responses), batch):
+            some = responses[start : start + batch].astype(np.float64, copy=False)
+            products[start : start + batch] = some @ self._probes
+            whole[start : start + batch] = np.square(some) @ self._weights
         own = whole * (1 + 1e-12) - np.einsum("kp,kp->k", products[:, 1:], products[:, 1:])
         return products[:, 0], np.maximum(own, 1e-300)
 

@@ -22,13 +22,13 @@ from radsearch_env.localization.geo_em_ml.zoom import Zoom
 NONE, NO_SOURCES = np.empty(0, np.int64), np.empty((0, 4))
 NEIGHBOURS = 5  # The sources refitted along with a move. Farther ones are held still.
 REACH_M = 0.3  # How far one move can take a source.
-_LOCAL_STEPS, _LOCAL_TOLERANCE = 10, 0.2  # Of the fit after a move.
+_LOCAL_STEPS, _LOCAL_TOLERANCE = 8, 0.5  # Of the fit after a move.
 _CLOUD_M, _CLOUD_SIZE = 0.025, 40  # Random places tried close to a source, besides the samples.
 _ELSEWHERE_M = 0.012  # A fit that starts any closer to a source mostly ends where it was.
 _PAIRED = 120  # The samples among which the best pair is sought.
 # A move is not tried again unless a source near it has moved this far, or the model error has
 # changed by this share.
-_STILL_M, _STEADY_ERROR = 0.004, 0.3
+_STILL_M, _STEADY_ERROR = 0.006, 0.3
 
 _SHARE_WORTH_A_MERGE = 0.9  # Of a pair's gain, that the best single sample must come near.
 

@@ -51,6 +51,7 @@ class Settings:
     extents: bool = True
     """Whether the search may find deposits and a film, as well as points."""
     sampling_steps: int = 160
+    """The places tried for each source in sampling the posterior; more for a loose one."""
     max_runs: int = 4
 
     def __post_init__(self) -> None:

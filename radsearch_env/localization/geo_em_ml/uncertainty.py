@@ -16,8 +16,8 @@ from radsearch_env.localization.geo_em_ml.screening import Screen
 from radsearch_env.localization.geo_em_ml.spreads import Deposit
 from radsearch_env.localization.scoring import ERROR_LIMIT
 
-_SHORT_CHAIN_INFLATION = 1.3
-"""Short chains understate the posterior's spread, so their variances are multiplied by this."""
+_SMALL_POOL_INFLATION = 1.3
+"""A small pool of places understates the posterior's spread, so variances are raised by this."""
 _CENTRING_ROUNDS, _LEAST_DISTANCE_M = 10, 1e-6
 _LIMIT_SOFTNESS, _LEAST_PULL = 0.35, 1e-4
 _HIDING_PLACES, _MOST_HIDING_PLACES, _HIDING_PLACES_A_SOURCE = 300, 5_000, 20
@@ -101,7 +101,7 @@ def _summarise_draws(solution: Solution, draws: Array) -> tuple[Array, Array]:
     sources = np.column_stack([places_m, strengths])
     sources[:, :3] = solution.problem.scene.bores.confine(sources[:, :3])
     deviations = draws - sources
-    blocks = np.einsum("dmi,dmj->mij", deviations, deviations) * _SHORT_CHAIN_INFLATION / len(draws)
+    blocks = np.einsum("dmi,dmj->mij", deviations, deviations) * _SMALL_POOL_INFLATION / len(draws)
     # Each draw has the best strengths for its positions, so their own variance must be added.
     blocks[:, 3, 3] += _covariance(solution, solution.estimate.responses).diagonal()[: len(sources)]
     return sources, blocks

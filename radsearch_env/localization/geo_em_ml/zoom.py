@@ -11,7 +11,7 @@ from radsearch_env.physics.response import Response
 
 # Each round keeps the best few places that are this far apart, and scatters new ones around each.
 _GAPS_M = (0.016, 0.007, 0.003)
-_PARENTS, _CHILDREN = 5, 12
+_PARENTS, _CHILDREN = 4, 9
 _GAP_PER_SCATTER_SD = 1.5
 _SHORTLIST_PER_PARENT = 6
 
