@@ -5,6 +5,7 @@ pipe are tried as one deposit, and each deposit is tried as points again.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -37,7 +38,7 @@ _OFF_ROUTE_RADII = 1.5
 _FIRST_STEPS, _FURTHER_STEPS = 3, 15
 _WORTH_FITTING_ON = 3 * NEAR_MISS
 # A deposit is fitted only if a line of this many points explains this share of what they did.
-_TRIAL_POINTS, _SHARE_OF_A_PAIR, _SHARE_OF_A_ROW = 20, 0.975, 0.92
+_TRIAL_POINTS, _SHARE_OF_A_PAIR, _SHARE_OF_A_ROW = 20, 0.95, 0.9
 # One point is tried as a deposit if sharing it between places this far to each side gains enough.
 _PROBE_RADII, _WORTH_LENGTHENING, _FIRST_LENGTH_RADII = (0.7, 1.6), 0.7 * EXTENT_COST, 2.5
 _MOST_PIECES = 3
@@ -91,12 +92,15 @@ class Extents:
         return np.minimum(gaps, gaps.T)
 
     def _rows(self) -> list[Indices]:
-        """Three or more hotspots, each close to the next."""
-        is_close = self._gaps() < 1
-        if not (is_close.sum(axis=1) > 2).any():
+        """Three or more hotspots, each close to the next. A true point may lie in line with a
+        deposit, so each three of a longer row follow by themselves."""
+        gaps = self._gaps()
+        threes = np.argsort(gaps, axis=1)[(gaps < 1).sum(axis=1) > 2, :3]
+        if not len(threes):
             return []
-        count, labels = connected_components(is_close)
-        return [row for label in range(count) if len(row := np.flatnonzero(labels == label)) > 2]
+        count, labels = connected_components(gaps < 1)
+        rows = [np.flatnonzero(labels == label) for label in range(count)]
+        return [*(row for row in rows if len(row) > 3), *threes]
 
     def _pairs(self) -> list[Indices]:
         gaps = self._gaps()
@@ -199,12 +203,14 @@ class Extents:
         afresh = [spread], [spread.centred()], _FURTHER_STEPS
         trial = optimiser.swap(neighbours, NONE, NO_SOURCES, *afresh)
         if optimiser.problem.cost(trial) < optimiser.cost - _WORTH_A_FRESH_START:
-            optimiser.estimate = trial
-            return
+            optimiser.estimate, spread = trial, cast(Deposit, trial.spreads[-1])
+            neighbours = self._neighbours(spread)
         for pieces in range(1, _MOST_PIECES + 1):
             trial = optimiser.swap(neighbours, NONE, _as_points(spread, pieces), [spread])
             near_m = trial.positions_m[spread.distances_m(trial.positions_m) < REACH_M / 2]
-            if self._keep(optimiser.polish(trial, near_m, NEAR_MISS)):
+            # A short deposit may stand for one point anywhere near it, however poor the first try.
+            margin = np.inf if pieces == 1 and spread.length_m < 2 * REACH_M else NEAR_MISS
+            if self._keep(optimiser.polish(trial, near_m, margin)):
                 return
 
     def _add_film(self) -> None:

@@ -24,7 +24,8 @@ _SDS_OF_CHANCE = 2.0
 """A misfit within this many standard deviations of its mean needs no model error."""
 _SURCHARGE = 40.0
 _FREEDOM_FOR_FULL_SURCHARGE = 3 * _SURCHARGE
-_ERROR_OF_A_SPREAD = 0.015
+_ERROR_OF_A_SPREAD, _NEAR_RADII = 0.015, 4.0
+"""A site nearer to a bore than this sees so little of a spread that its lumps don't average out."""
 _STRAY_COUNTS = 0.3
 _BALL_RAYS, _FINE_BALL_RAYS = 4, 12
 _HIGH_COUNTS = 3_000
@@ -86,7 +87,7 @@ class Problem:
     def with_trust(self, estimate: Estimate) -> "Problem":
         """With less weight on the readings that the model is known to get a little wrong: where a
         ball's few rays are too coarse, and near a spread, whose section is only imitated."""
-        variances = np.square(_ERROR_OF_A_SPREAD * sum(each.counts for each in estimate.spreads))
+        variances = self._variances_of_spreads(estimate)
         if self.response.rays > 1 and len(estimate):
             variances = variances + ball_variances(self.response, estimate.sources)
         trust = 1 / (1 + variances / (estimate.expected + 1))
@@ -100,18 +101,19 @@ class Problem:
         """
         if self.is_error_known:
             return self
-        freedom = max(self.degrees_of_freedom(estimate), 1)
+        freedom, expected = max(self.degrees_of_freedom(estimate), 1), estimate.expected
         sds = np.array([1, _SDS_OF_CHANCE]) * math.sqrt(2 * freedom)
         usual, by_chance = (freedom + sds) * self.misfit_per_reading(estimate)
-        exact = self.without_error()
-        if (misfit := exact.counts.misfit(estimate.expected)) <= by_chance:
-            return exact
-        error = self.counts.with_fitted_error(estimate.expected, usual).model_error
-        counts = replace(self.counts, model_error=min(error, _MAX_MODEL_ERROR))
+        counts = replace(self.counts, model_error=0.0)
+        excess = float(np.mean(self._variances_of_spreads(estimate) / (expected + 1)))
+        if (misfit := counts.misfit(expected)) > by_chance:
+            error = counts.with_fitted_error(expected, usual).model_error
+            counts = replace(counts, model_error=min(error, _MAX_MODEL_ERROR))
+            excess += misfit / usual - 1
         # A missing source looks like model error too. Adding it then gains no more than the degrees
         # of freedom, so a small survey must have a small surcharge.
         most = _SURCHARGE * min(freedom / _FREEDOM_FOR_FULL_SURCHARGE, 1.0) ** 2
-        return replace(self, counts=counts, surcharge=most * min(misfit / usual - 1, 1.0))
+        return replace(self, counts=counts, surcharge=most * min(excess, 1.0))
 
     def without_error(self) -> "Problem":
         return replace(self, counts=replace(self.counts, model_error=0.0), surcharge=0.0)
@@ -160,6 +162,14 @@ class Problem:
 
     def refit(self, estimate: Estimate, steps: int = _STEPS) -> Estimate:
         return self.fit(estimate.sources, estimate.background_cps, estimate.spreads, steps=steps)
+
+    def _variances_of_spreads(self, estimate: Estimate) -> Array | float:
+        if not estimate.spreads:
+            return 0.0
+        owners, clearances_m, _ = self.scene.bores.nearest(self.response.sites_m)
+        nearness = _NEAR_RADII * self.scene.bores.radii_m[owners] / clearances_m
+        counts = sum(spread.counts for spread in estimate.spreads)
+        return np.square(_ERROR_OF_A_SPREAD * counts) * nearness.clip(1, _NEAR_RADII**2)
 
     @property
     def _typical_sd(self) -> float:

@@ -20,6 +20,10 @@ _TRUSTED_END_SHIFT_RADII = 2.0
 _TRUSTED_OFFSET_RADII = 0.6
 _LEAST_STRENGTH = 1e-12
 _EDGE_SHARE = 0.999  # Of the bore's radius: the farthest that a line can be from the midline.
+_COSINE, _SINE = np.cos(0.7), np.sin(0.7)  # Of the angle between a deposit's line and each flank.
+_FLANKS = np.array([[[_COSINE, sine], [-sine, _COSINE]] for sine in (_SINE, -_SINE)])
+_LEANS = np.array([1, _COSINE, 0, 0])
+"""How far each shape's centre lies from the midline, as a share of the line's offset."""
 
 
 class Spread(ABC):
@@ -100,15 +104,16 @@ class Film(Spread):
 
 
 class Deposit(Spread):
-    """Even between two stations of a route. Across the bore it is a mix of three shapes, which
-    between them imitate most: a line, a coat on the wall, and the bulk.
+    """Even between two stations of a route. Across the bore it is a mix of four shapes, which
+    between them imitate most: a line, its flanks, a coat on the wall, and the bulk. The flanks are
+    the line turned about the midline to either side, and widen it into a bed of sludge.
 
-    The parameters are those three strengths, the two stations, and then the line's offset from
+    The parameters are those four strengths, the two stations, and then the line's offset from
     the midline in each stretch between sharp turns.
     """
 
-    KIND, PARTS = "deposit", 3
-    ENDS, _OFFSETS = slice(3, 5), slice(5, None)
+    KIND, PARTS = "deposit", 4
+    ENDS, _OFFSETS = slice(4, 6), slice(6, None)
 
     def __init__(
         self, lining: Lining, route: Route, stations_m: Array, offsets_m: Array, shares: Array
@@ -127,7 +132,8 @@ class Deposit(Spread):
         gaps = abs(np.arange(len(self._radii_m))[:, None] - self._stretch_at(stations_m))
         weights = shares * (gaps == gaps.min(axis=1, keepdims=True))
         lines_m = weights @ offsets_m / weights.sum(axis=1, keepdims=True)
-        self.parameters = np.r_[shares.sum(), 0, 0, centre_m - half_m, centre_m + half_m, *lines_m]
+        ends_m = centre_m - half_m, centre_m + half_m
+        self.parameters = np.r_[shares.sum(), 0, 0, 0, *ends_m, *lines_m]
         self.confine(self.parameters)
 
     @property
@@ -185,15 +191,12 @@ class Deposit(Spread):
     def middle_slopes(self) -> Array:
         """(parameters, 3): how its middle moves with each."""
         leg = self.route.legs_at(self.ends_m.mean())
-        line_share = self.parameters[0] / self.strength
         offset_m = self._line_offsets_m(self.parameters)[leg] @ self.route.frames[leg]
         slopes = np.zeros((len(self.parameters), 3))
-        slopes[: self.PARTS] = (
-            np.outer(np.eye(self.PARTS)[0] - line_share, offset_m) / self.strength
-        )
+        slopes[: self.PARTS] = np.outer(_LEANS - self._lean, offset_m) / self.strength
         slopes[self.ENDS] = self.route.axes[leg] / 2
         by_offset = slopes[self._OFFSETS].reshape(-1, 2, 3)
-        by_offset[self._stretches[leg]] = line_share * self.route.frames[leg]
+        by_offset[self._stretches[leg]] = self._lean * self.route.frames[leg]
         return slopes
 
     @property
@@ -226,8 +229,12 @@ class Deposit(Spread):
         return parameters[self._OFFSETS].reshape(-1, 2)[self._stretches]
 
     @property
+    def _lean(self) -> float:
+        return float(_LEANS @ self.parameters[: self.PARTS]) / self.strength
+
+    @property
     def _centre_offsets_m(self) -> Array:
-        return self._line_offsets_m(self.parameters) * (self.parameters[0] / self.strength)
+        return self._line_offsets_m(self.parameters) * self._lean
 
     def _stretch_at(self, stations_m: Array) -> Indices:
         return self._stretches[self.route.legs_at(stations_m)]
@@ -250,19 +257,23 @@ class Deposit(Spread):
 
         each = max(min(_LINE_POINTS * self._lining.fineness, _MOST_LINE_POINTS // len(legs)), 1)
         stations_m = edges_m[:-1, None] + np.diff(edges_m)[:, None] * (np.arange(each) + 0.5) / each
-        points_m = route.points_at(stations_m.ravel(), self._line_offsets_m(parameters))
-        line, gradients = response.with_gradients(self._lining.scene.bores.confine(points_m))
+        # How each point of the line, and then of the flanks, moves with its stretch's offset.
+        point_legs, sides = legs.repeat(each), (first * each + np.arange(stations_m.size)) % 2
+        frames = np.array([route.frames[point_legs], _FLANKS[sides] @ route.frames[point_legs]])
+        offsets_m = self._line_offsets_m(parameters)[point_legs, None]
+        midline_m = route.points_at(stations_m.ravel(), np.zeros((len(route.legs), 2)))
+        points_m = self._lining.scene.bores.confine(midline_m + (offsets_m @ frames)[..., 0, :])
+        lines, gradients = response.with_gradients(points_m)
         sites = len(response.exposure)
         cells = np.empty((len(legs), self.PARTS, sites))
-        cells[:, 0] = line.reshape(-1, each, sites).mean(axis=1)
+        cells[:, :2] = lines.reshape(2, -1, each, sites).mean(axis=2).swapaxes(0, 1)
         linings = self._lining.of_cells(route.legs[legs], self._cells[first : last + 1])
-        np.multiply(linings, response.exposure, out=cells[:, 1:])
+        np.multiply(linings, response.exposure, out=cells[:, 2:])
 
         responses = (shares @ cells.reshape(len(legs), -1)).reshape(self.PARTS, sites)
         by_ends = strengths @ np.array([responses - cells[0], cells[-1] - responses]) / length_m
-        pulls = np.zeros((len(self._radii_m), 2, len(legs), each, 3))
-        pulls[self._stretches[legs], :, np.arange(len(legs))] = (
-            route.frames[legs] * (strengths[0] * shares / each)[:, None, None]
-        )[:, :, None]
+        frames *= np.outer(strengths[:2], shares.repeat(each) / each)[..., None, None]
+        is_in_stretch = np.arange(len(self._radii_m))[:, None] == self._stretches[point_legs]
+        pulls = np.einsum("sp,lpkx->sklpx", is_in_stretch, frames)
         by_offsets = pulls.reshape(2 * len(pulls), -1) @ gradients.reshape(-1, sites)
         return np.vstack([responses, by_ends, by_offsets])

@@ -18,6 +18,8 @@ from radsearch_env.localization.scoring import ERROR_LIMIT
 
 _SMALL_POOL_INFLATION = 1.3
 """A small pool of places understates the posterior's spread, so variances are raised by this."""
+_SECTION_STRENGTH_ERROR, _SECTION_LENGTH_ERROR_RADII = 0.02, 0.15
+"""What no number of counts removes, since a spread's section is only imitated."""
 _CENTRING_ROUNDS, _LEAST_DISTANCE_M = 10, 1e-6
 _LIMIT_SOFTNESS, _LEAST_PULL = 0.35, 1e-4
 _HIDING_PLACES, _MOST_HIDING_PLACES, _HIDING_PLACES_A_SOURCE = 300, 5_000, 20
@@ -59,6 +61,9 @@ def summarise(solution: Solution) -> Summary:
         slopes *= spread.trusted_changes[:, None]
         own = slice(start, start := start + len(slopes))
         block = slopes.T @ whole[own, own] @ slopes
+        block[3, 3] += (_SECTION_STRENGTH_ERROR * spread.strength) ** 2
+        if isinstance(spread, Deposit):
+            block[4, 4] += (_SECTION_LENGTH_ERROR_RADII * spread.least_length_m) ** 2
         sources = np.vstack([sources, [*spread.middle_m, spread.strength]])
         blocks = np.vstack([blocks, block[None, :4, :4]])
         extent_sds_m.append(math.sqrt(abs(block[4, 4])))
