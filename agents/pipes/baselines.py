@@ -6,12 +6,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from agents.pipes.base import Memo, PipeAgent
+from agents.pipes.routes import short_route
 from radsearch_env._plumbing.arrays import Array, Indices
 from radsearch_env._plumbing.errors import check_integer
 from radsearch_env.pipes.observation import MEASURED, POSITION, TRAVEL, Rows, read_progress
-
-_LEAST_SHORTENING = 1e-9
-"""A smaller gain in a route's length may be rounding, and could be undone for ever."""
 
 
 class RandomAgent(PipeAgent):
@@ -46,7 +44,7 @@ def _plan(places: Rows, budget: int) -> list[int]:
     gaps = cdist(places, places)
     chosen = _spread(gaps, budget) if budget < len(gaps) else np.arange(len(gaps))
     stops = np.append(0, chosen)
-    return stops[_short_route(gaps[np.ix_(stops, stops)])[1:]].tolist()
+    return stops[short_route(gaps[np.ix_(stops, stops)])[1:]].tolist()
 
 
 def _spread(gaps: Array, count: int) -> np.ndarray:
@@ -57,26 +55,3 @@ def _spread(gaps: Array, count: int) -> np.ndarray:
         site = np.where(is_chosen, np.inf, totals).argmin()
         nearest, is_chosen[site] = np.minimum(nearest, gaps[site]), True
     return np.flatnonzero(is_chosen)
-
-
-def _short_route(gaps: Array) -> np.ndarray:
-    """A route from the first stop through all. It starts as "go to the nearest stop left", and
-    is then improved by reversing stretches of it (2-opt)."""
-    route, left = [0], list(range(1, len(gaps)))
-    while left:
-        route.append(left.pop(gaps[route[-1], left].argmin()))
-    # A dummy last stop, at no distance from any other, lets the route end anywhere.
-    order, gaps = np.append(route, len(gaps)), np.pad(gaps, (0, 1))
-    has_improved = True
-    while has_improved:
-        has_improved = False
-        for first in range(1, len(order) - 2):
-            before, start = order[first - 1 : first + 1]
-            ends, afters = order[first:-1], order[first + 1 :]
-            gains = (
-                gaps[before, start] + gaps[ends, afters] - gaps[before, ends] - gaps[start, afters]
-            )
-            if gains.max() > _LEAST_SHORTENING:
-                stretch = order[first : first + gains.argmax() + 1]
-                stretch[:], has_improved = stretch[::-1], True
-    return order[:-1]

@@ -3,17 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from agents.pipes.base import Memo, PipeAgent
-from agents.pipes.risk import fall_in_risk
+from agents.pipes.doubts import Doubts
+from agents.pipes.routes import short_route
 from radsearch_env._plumbing.arrays import Array, Indices
-from radsearch_env._plumbing.compiled import kernel
 from radsearch_env._plumbing.errors import check_integer, check_number
 from radsearch_env.localization.geo_em_ml.report import SITES_A_SOURCE
 from radsearch_env.localization.pipe_belief.atlas import Atlas
 from radsearch_env.localization.pipe_belief.belief import PipeBelief
-from radsearch_env.localization.pipe_belief.ensemble import CHAINS
-from radsearch_env.localization.pipe_belief.noise import noise_variance
 from radsearch_env.pipes.observation import (
     Progress,
     Rows,
@@ -26,38 +25,34 @@ _SPARE_SOURCES = 1.75
 """Geo-EM-ML needs several sites a source. The planner allows for this many sources unseen."""
 _FEWEST_SOURCES = 4
 """It reads enough for this many, or a faint source far from every reading passes for background."""
-# Once there are more readings than Geo-EM-ML needs, the doubt that is left comes mostly from the
-# belief's coarse lattice, and more readings won't remove it. So the tolerated doubt is multiplied
-# by (readings taken / readings needed) to this power, up to a limit.
-_TOLERANCE_GROWTH_POWER = 10
-_MAX_TOLERANCE_FACTOR = 4.0
+_LEAST_RETURN = 0.007
+"""A reading is worth taking if it saves this share of the tolerated doubt, at a usual cost."""
+_DETOUR_SHARE = 0.6
+"""What a site adds to a route, as a share of the way to it from the nearest stop."""
+_LONGEST_PLAN = 64
+_TIGHT_SHARE = 0.5
+"""A budget under this share of the sites is tight: the readings run out before time matters."""
 _GAIN_POWER = 0.45
 """Gains are raised to this power, which favours nearby sites. Otherwise the planner would cross the
 scene for the largest gain, and then have to come back."""
 _LEAST_GAIN = 1e-12
 """Where no site has anything to tell, this leaves the cheapest one the best."""
-_MAX_OFFSET_IN_LIMITS = 2.0
-"""A source that is this many error limits from its place is as wrong as one that is missing."""
-_DRAWS_FOR_RISK = 2
-_RISK_WEIGHT = 14.0
-"""Of a fall in the chance of misplacing a source, against the variance that a reading explains."""
-_LEAST_RETURN_A_DWELL = 0.015
-"""It goes on while some reading would save this share of the tolerated doubt for each dwell that it
-costs, in sources missed or misplaced."""
-_MISSING_M = 1e9
+_ONWARD, _OFF_ROUTE_WORTH = 0.75, 0.6
+"""Beside the route's first site: the worth of each next on it, and of the best other."""
+_SITES_FOR_A_HOP = 32
 
 
 class Advice(NamedTuple):
     worths: Array
-    """Each site's expected information for its cost; 0 once it has been measured."""
-    doubt: float
-    """How many sources of one draw another draw misplaces, plus how many could be hidden."""
+    """Of reading each site next. Only their order and their ratios mean anything."""
     should_stop: bool
 
 
 class PlannerAgent(PipeAgent):
-    """It stops once `doubt` is below `tolerated_doubt` or, after many readings, a few times that,
-    and no reading is worth its cost. With 0 it uses its whole budget.
+    """After each reading it picks the sites that are still worth their cost, and sets off on a
+    short route through them. It stops when no part of that route is worth the walk.
+
+    `tolerated_doubt` scales what a reading must be worth. With 0 it uses its whole budget.
     """
 
     def __init__(self, tolerated_doubt: float = 0.2, seed: int = 0) -> None:
@@ -73,6 +68,7 @@ class PlannerAgent(PipeAgent):
         return int(sites[advice.worths[sites].argmax()])
 
     def advise(self, rows: Rows) -> Advice:
+        """Measured sites are worth nothing."""
         progress = read_progress(rows)
         advice = self._weigh(rows, progress)
         advice.worths[progress.measured] = 0
@@ -82,24 +78,23 @@ class PlannerAgent(PipeAgent):
         """As `advise`, but a measured site keeps the worth of reading it again."""
         measured = progress.measured
         if not len(measured):
-            return Advice(1 / (1 + progress.travel_dwells), np.inf, False)
+            return Advice(1 / (1 + progress.travel_dwells), False)
         belief = self._belief(rows, progress)
-        rates, latest = belief.draws.expected.mean(axis=0), belief.drawn_sources(_DRAWS_FOR_RISK)
-        gains, doubt = _information(belief)
-        revealed, hidden = belief.blind_spots()
-        falls = np.mean([fall_in_risk(belief.atlas, each, rates, measured) for each in latest], 0)
-        gains += _MAX_OFFSET_IN_LIMITS**2 * revealed + _RISK_WEIGHT * falls
-        costs, doubt = _costs(progress, rates), doubt + hidden
-        worths = (gains + _LEAST_GAIN) ** _GAIN_POWER / costs
+        doubts, budget_share = Doubts(belief, measured), min(progress.budget / len(rows), 1.0)
+        costs = _Costs(progress, belief.atlas.sites_m, doubts.rates)
+        worths = (doubts.falls() + _LEAST_GAIN) ** _GAIN_POWER
+        worths /= costs.of(budget_share**2 * progress.travel_dwells)
 
-        found = max(float(np.mean(list(map(len, latest)))), _FEWEST_SOURCES)
-        needed = SITES_A_SOURCE * (found + _SPARE_SOURCES)
-        share_taken = len(measured) / needed
-        tolerance_factor = min(share_taken**_TOLERANCE_GROWTH_POWER, _MAX_TOLERANCE_FACTOR)
-        is_sure = share_taken >= 1 and doubt < self.tolerated_doubt * tolerance_factor
-        best_return = np.delete((revealed + falls) / costs, measured).max(initial=0)
-        is_spent = best_return < _LEAST_RETURN_A_DWELL * self.tolerated_doubt
-        return Advice(worths, doubt, bool(is_sure and is_spent) or len(measured) == len(rows))
+        needed = SITES_A_SOURCE * (max(doubts.source_count, _FEWEST_SOURCES) + _SPARE_SOURCES)
+        owed, is_tight = needed - len(measured), budget_share < _TIGHT_SHARE
+        if is_tight and owed > 0:
+            return Advice(worths, len(measured) == len(rows))
+        least_return = _LEAST_RETURN * self.tolerated_doubt
+        route, profit = _plan(doubts, costs, progress, least_return, owed)
+        if len(route) and not is_tight:
+            worths *= _OFF_ROUTE_WORTH / worths.max()
+            worths[route] = np.maximum(worths[route], _ONWARD ** np.arange(len(route)))
+        return Advice(worths, not len(route) or (profit < 0 and owed <= 0 < least_return))
 
     def _belief(self, rows: Rows, progress: Progress) -> PipeBelief:
         """The belief after these readings. The last step's belief is updated if it is still in
@@ -121,53 +116,51 @@ class PlannerAgent(PipeAgent):
         return self._beliefs.get(key(len(sites)), follow)
 
 
-def _costs(progress: Progress, expected: Array) -> Array:
-    """What a reading at each site costs, in dwells. With a tight budget the readings run out
-    before time matters, so travel counts for less."""
-    travel_weight = min(progress.budget / len(expected), 1.0) ** 2
-    dose = 1 + progress.dose_price * expected
-    return (1 + travel_weight * progress.travel_dwells) * dose
+class _Costs:
+    """Of readings, in time and dose. A usual one, a short hop away and with no dose, costs 1."""
+
+    def __init__(self, progress: Progress, sites_m: Array, rates: Array) -> None:
+        self._sites_m, self._doses = sites_m, 1 + progress.dose_price * rates
+        # The observation gives only the times from the robot. The most direct shows its speed.
+        away_m = cdist(sites_m[progress.travel_dwells.argmin(keepdims=True)], sites_m)[0]
+        paces = progress.travel_dwells[away_m > 0] / away_m[away_m > 0]
+        self._dwells_a_metre = paces.min() if len(paces) else 0.0
+        some_m = cdist(sites_m[:: 1 + len(sites_m) // _SITES_FOR_A_HOP], sites_m)
+        hop_m = np.median(np.where(some_m > 0, some_m, some_m.max()).min(axis=1))
+        self._usual_dwells = 1 + self._dwells_a_metre * hop_m
+
+    def of(self, travel_dwells: Array, sites: Indices | slice = slice(None)) -> Array:
+        return (1 + travel_dwells) * self._doses[sites] / self._usual_dwells
+
+    def dwells_between(self, sites: Indices | list[int], others: Indices | slice) -> Array:
+        """In a straight line."""
+        return self._dwells_a_metre * cdist(self._sites_m[sites], self._sites_m[others])
 
 
-def _information(belief: PipeBelief) -> tuple[Array, float]:
-    """How much of the variance in the sources' positions each site's reading would explain, in
-    units of their error limits; and the doubt."""
-    atlas, draws = belief.atlas, belief.draws
-    sizes, places = draws.sizes[-CHAINS:], draws.places[-CHAINS:]
-    anchors = places[np.arange(places.shape[1]) < sizes[:, None]]
-    offsets = _offsets(atlas.places_m, atlas.limits_m, anchors, draws.places, draws.sizes)
-    misplaced = np.square(offsets).sum(axis=2) > 1
-    offsets = (offsets - offsets.mean(axis=0)).reshape(len(offsets), -1)
-    means = draws.expected.mean(axis=0)
-    deviations = draws.expected - means
-    explained = np.square(offsets.T @ deviations / len(offsets)).sum(axis=0) / CHAINS
-    variances = np.square(deviations).mean(axis=0) + noise_variance(means)
-    return explained / variances, float(misplaced.mean(axis=0).sum() / CHAINS)
+def _plan(
+    doubts: Doubts, costs: _Costs, progress: Progress, least_return: float, owed: float
+) -> tuple[Indices, float]:
+    """The sites to read, in order, and what the best first part of that route gains over its cost.
 
-
-@kernel()
-def _offsets(
-    places_m: Array, limits_m: Array, anchors: np.ndarray, places: np.ndarray, sizes: np.ndarray
-) -> Array:
-    """(draws, anchors, 3): from each anchor to each draw's nearest source, in error limits.
-
-    Draws list their sources in no order, so they are compared through anchors: the places of the
-    sources in each chain's latest draw. No offset is longer than `_MAX_OFFSET_IN_LIMITS`.
+    Sites are picked one by one, each for what it adds to those before, and at least `owed` of them.
     """
-    offsets = np.empty((len(places), len(anchors), 3))
-    for d in range(len(places)):
-        for a, anchor in enumerate(anchors):
-            least, x, y, z = np.inf, _MISSING_M, 0.0, 0.0
-            for m in range(sizes[d]):
-                dx = places_m[places[d, m], 0] - places_m[anchor, 0]
-                dy = places_m[places[d, m], 1] - places_m[anchor, 1]
-                dz = places_m[places[d, m], 2] - places_m[anchor, 2]
-                if dx * dx + dy * dy + dz * dz < least:
-                    least, x, y, z = dx * dx + dy * dy + dz * dz, dx, dy, dz
-            unit_m = max(limits_m[anchor], np.sqrt(x * x + y * y + z * z) / _MAX_OFFSET_IN_LIMITS)
-            offsets[d, a, 0], offsets[d, a, 1], offsets[d, a, 2] = (
-                x / unit_m,
-                y / unit_m,
-                z / unit_m,
-            )
-    return offsets
+    is_free, nearest_dwells = np.ones(len(doubts.rates), bool), progress.travel_dwells
+    is_free[progress.measured] = False
+    picked: dict[int, float] = {}
+    while len(picked) < min(progress.budget - progress.taken, _LONGEST_PLAN) and is_free.any():
+        falls = doubts.falls()
+        returns = np.where(is_free, falls / costs.of(_DETOUR_SHARE * nearest_dwells), -1)
+        site = int(returns.argmax())
+        if returns[site] < least_return and len(picked) >= owed:
+            break
+        picked[site], is_free[site] = falls[site], False
+        nearest_dwells = np.minimum(nearest_dwells, costs.dwells_between([site], slice(None))[0])
+        doubts.assume(site)
+
+    sites, gains = np.array(list(picked), np.int64), np.array(list(picked.values()))
+    gaps = np.pad(costs.dwells_between(sites, sites), (1, 0))
+    gaps[0, 1:] = gaps[1:, 0] = progress.travel_dwells[sites]
+    stops = short_route(gaps)
+    order = stops[1:] - 1
+    profits = gains[order] - least_return * costs.of(gaps[stops[:-1], stops[1:]], sites[order])
+    return sites[order], profits.cumsum().max(initial=-np.inf)

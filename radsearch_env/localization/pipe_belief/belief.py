@@ -26,7 +26,7 @@ _SAME_SOURCE_M = 0.15
 # could shift to absorb a share of their own counts, so that share is added to the noise.
 _NOTICED_CHI_SQUARE = 10.0
 _ABSORBED_SHARE = 0.15
-_HIDING_PLACES = 500
+_HIDING_PLACES, _NEGLIGIBLE_SOURCES = 500, 1e-6
 # A source may also be hidden by being faint: it has this share of the usual strength, and this many
 # are expected where the strengths found are alike, and where they are uneven.
 _FAINT_SHARE, _FAINT_SOURCES = 0.17, (0.6, 1.0)
@@ -78,12 +78,12 @@ class PipeBelief(Belief):
             return -math.expm1(-USUAL_SOURCES)
         sizes = np.array([len(rows) for rows in self.drawn_sources()])
         none_drawn = float(np.mean(sizes <= len(self.sources)))
-        return 1 - none_drawn * math.exp(-self.blind_spots()[1])
+        return 1 - none_drawn * math.exp(-self.blind_spots()[0].sum())
 
-    def blind_spots(self) -> tuple[Array, float]:
-        """How many unseen sources a second's reading at each site would reveal, and how many are
-        expected in all. Chains seldom try the small nooks that pipes shield, so this is worked
-        out directly, for a source of the usual strength and for a faint one."""
+    def blind_spots(self) -> tuple[Array, Array]:
+        """How many unseen sources are expected at some places, and the (places, sites) chances that
+        a second's reading would reveal one. Chains seldom try the small nooks that pipes shield, so
+        this is worked out directly, for a source of the usual strength and for a faint one."""
         draws, responses = self.draws, self._table.responses
         sites, counts, live_times_s = self._readings()
         rates_cps, times_s = draws.expected.mean(axis=0), np.ones(len(self._sites_m))
@@ -91,18 +91,17 @@ class PipeBelief(Belief):
         variances = noise_variance(rates_cps * times_s) / times_s**2
         variances += (_ABSORBED_SHARE * (rates_cps - draws.background_cps)) ** 2
         some = responses[:: max(len(responses) // _HIDING_PLACES, 1)]
-        weights = 1 / (_NOTICED_CHI_SQUARE * variances)
+        weights = (1 / (_NOTICED_CHI_SQUARE * variances)).astype(np.float32)
         faint_sources = np.interp(draws.unevenness, (0, 1), _FAINT_SOURCES)
-        revealed, hidden = np.zeros(len(variances)), 0.0
-        for share, count in ((1.0, USUAL_SOURCES), (_FAINT_SHARE, faint_sources)):
-            # Far from every reading, a source's counts may be what was taken for background.
-            signals_cps = share * draws.usual_strength * some
-            flat_cps = signals_cps[:, sites] @ weights[sites] / weights[sites].sum()
-            signals_cps = signals_cps - flat_cps.clip(max=max(draws.background_cps, 0))[:, None]
-            miss_chances = np.exp(-np.square(signals_cps) * weights)
-            unseen = miss_chances[:, sites].prod(axis=1) * count / len(some)
-            revealed, hidden = revealed + unseen @ (1 - miss_chances), hidden + unseen.sum()
-        return revealed, float(hidden)
+        expected = np.float32([USUAL_SOURCES, faint_sources]).repeat(len(some)) / len(some)
+        signals_cps = np.float32(draws.usual_strength) * np.vstack([some, _FAINT_SHARE * some])
+        # Far from every reading, a source's counts may be what was taken for background.
+        flat_cps = signals_cps[:, sites] @ weights[sites] / weights[sites].sum()
+        signals_cps -= flat_cps.clip(max=max(draws.background_cps, 0))[:, None]
+        evidence = np.square(signals_cps) * weights
+        unseen = expected * np.exp(-evidence[:, sites].sum(axis=1))
+        is_open = unseen > _NEGLIGIBLE_SOURCES
+        return unseen[is_open], 1 - np.exp(-evidence[is_open])
 
     def drawn_sources(self, latest: int | None = None) -> list[Array]:
         """The rows of each draw, or of the `latest` few. A source between two lattice places is
