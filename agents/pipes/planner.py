@@ -30,8 +30,6 @@ _LEAST_RETURN = 0.007
 _DETOUR_SHARE = 0.6
 """What a site adds to a route, as a share of the way to it from the nearest stop."""
 _LONGEST_PLAN = 64
-_TIGHT_SHARE = 0.5
-"""A budget under this share of the sites is tight: the readings run out before time matters."""
 _GAIN_POWER = 0.45
 """Gains are raised to this power, which favours nearby sites. Otherwise the planner would cross the
 scene for the largest gain, and then have to come back."""
@@ -86,14 +84,13 @@ class PlannerAgent(PipeAgent):
         worths /= costs.of(budget_share**2 * progress.travel_dwells)
 
         needed = SITES_A_SOURCE * (max(doubts.source_count, _FEWEST_SOURCES) + _SPARE_SOURCES)
-        owed, is_tight = needed - len(measured), budget_share < _TIGHT_SHARE
-        if is_tight and owed > 0:
+        if progress.budget < needed:
+            # The readings will run out before time matters, so each goes where it tells most.
             return Advice(worths, len(measured) == len(rows))
-        least_return = _LEAST_RETURN * self.tolerated_doubt
+        owed, least_return = needed - len(measured), _LEAST_RETURN * self.tolerated_doubt
         route, profit = _plan(doubts, costs, progress, least_return, owed)
-        if len(route) and not is_tight:
-            worths *= _OFF_ROUTE_WORTH / worths.max()
-            worths[route] = np.maximum(worths[route], _ONWARD ** np.arange(len(route)))
+        worths *= _OFF_ROUTE_WORTH / worths.max()
+        worths[route] = np.maximum(worths[route], _ONWARD ** np.arange(len(route)))
         return Advice(worths, not len(route) or (profit < 0 and owed <= 0 < least_return))
 
     def _belief(self, rows: Rows, progress: Progress) -> PipeBelief:
