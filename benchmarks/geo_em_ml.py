@@ -29,14 +29,15 @@ HEADER = (
 # Each with its share of `--cases`.
 SETUPS = {
     "Six sources, 1:2": (Setup(), 1),
-    "The same, at any spacing": (Setup(separation_m=0), 1),
-    "The same, ball detector": (Setup(detector="ball"), 0.2),
-    "The same, ball detector, 300 s a site": (Setup(detector="ball", live_time_s=300), 0.1),
-    "The same, 3% gain errors and 50 counts/s of background": (Setup(**ROUGH), 0.2),
-    "The same, `geo-em-ml-paper`": (Setup(method="geo-em-ml-paper"), 0.6),
-    "Twelve sources": (Setup(sources=12), 0.1),
-    "Six sources within 1:100, from 10⁵": (Setup(weakest=1e5, ratio=100), 0.5),
-    "The same from 10⁶, with one at each end": (Setup(ratio=100, has_both_ends=True), 0.4),
+    "The same, at any spacing": (Setup(separation_m=0), 0.5),
+    "The same, ball detector": (Setup(detector="ball"), 0.5),
+    "The same, ball detector, 300 s a site": (Setup(detector="ball", live_time_s=300), 0.25),
+    "The same, 3% gain errors and 50 counts/s of background": (Setup(**ROUGH), 0.5),
+    "The same, `geo-em-ml-paper`": (Setup(method="geo-em-ml-paper"), 0.5),
+    "Twelve sources": (Setup(sources=12), 0.25),
+    "Six sources within 1:100, from 10⁵": (Setup(weakest=1e5, ratio=100), 2),
+    "The same from 10⁶": (Setup(ratio=100), 0.5),
+    "The same, with one at each end": (Setup(ratio=100, has_both_ends=True), 1),
     "No source, 3% gain errors and 50 counts/s of background": (Setup(sources=0, **ROUGH), 0.5),
 }
 DENSE_SITES = (1_640, 20_000)
@@ -105,7 +106,7 @@ def table_rows(arguments, memory_mb):
 
 
 def main(argv=()):
-    parser = pipe_cases.make_parser(__doc__, cases=30)
+    parser = pipe_cases.make_parser(__doc__, cases=20)
     parser.add_argument("--mesh-cases", type=int, default=3)
     parser.add_argument("--large-cases", type=int, default=1)
     arguments = parser.parse_args(argv)

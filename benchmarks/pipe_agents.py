@@ -46,6 +46,7 @@ def table_row(name, budget, report):
 def main(argv=()):
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=20, help="in the default scene's table")
+    parser.add_argument("--uneven-episodes", type=int, default=10, help="with strengths of 1:10")
     parser.add_argument("--other-episodes", type=int, default=10, help="for everything else")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", type=Path, metavar="FILE.png", help="adds smaller budgets")
@@ -69,7 +70,7 @@ def main(argv=()):
     print_markdown(
         "Random scenes", HEADER, rows(limited[:3], arguments.other_episodes, scene="random")
     )
-    uneven = rows(unlimited, arguments.other_episodes, strengths=(2e5, 2e6))
+    uneven = rows(unlimited, arguments.uneven_episodes, strengths=(2e5, 2e6))
     print_markdown("Strengths from 1 to 10", HEADER, uneven)
     if arguments.plot:
         smaller = [(name, budget) for name in AGENTS for budget in SMALLER_BUDGETS]

@@ -51,7 +51,7 @@ class Setup:
 SETUPS = {
     "One deposit": (Setup(), 1),
     "The same, in water": (Setup(fill="water"), 0.5),
-    "The same, for 30 s, with a ball detector": (Setup(live_time_s=30, detector="ball"), 0.25),
+    "The same, for 30 s, with a ball detector": (Setup(live_time_s=30, detector="ball"), 0.5),
     "A deposit and three points": (Setup(points=3), 1),
     "The same, 3% gain errors and 50 counts/s of background": (
         Setup(points=3, gain_error=0.03, background_cps=50),

@@ -47,6 +47,7 @@ def test_surveys_made_by_another_simulator(survey, scene, kind, middle, strength
         *((pipe_deposits.Setup(), index) for index in range(len(pipe_deposits.SHAPES))),
         (pipe_deposits.Setup(points=3, fill="water"), 0),
         (pipe_deposits.Setup(deposits=0, points=1, film=5e6), 0),
+        (pipe_deposits.Setup(live_time_s=100), pipe_deposits.SHAPES.index("sludge")),
     ],
 )
 def test_deposits_of_any_section_mixes_and_films(setup, index):
@@ -76,7 +77,7 @@ def test_a_deposit_s_jacobian_matches_its_counts():
     response, ends = Response(SCENE, SITES), np.array([[0.9, 0.07, 0.05], [1.21, 0.06, 0.4]])
     route = SCENE.network.route(*ends, 0.5)
     deposit = Deposit(Lining(SCENE, SITES, 1), route, *route.place(ends)[:2], np.array([1.0, 2]))
-    start = deposit.parameters + np.eye(len(deposit.parameters))[1]
+    start = deposit.parameters + np.eye(len(deposit.parameters))[1:3].sum(axis=0)
     jacobian = deposit.differentiate(response, start)
     counts = deposit.counts_from(start, jacobian)
     for row, step in zip(jacobian, 1e-8 * np.eye(len(start)), strict=True):

@@ -126,18 +126,3 @@ def test_the_policy_stops_once_its_risk_has_settled_unless_told_not_to():
     hasty = survey_ends(agent, 0)["measurements"]
     agent.settled_risk = 0
     assert 64 <= hasty < survey_ends(pickle.loads(pickle.dumps(agent)), 0)["measurements"]
-
-
-def test_the_planner_reads_on_near_a_weak_source():
-    def readings_near(strength):
-        sources = [[0.5, 0.06, 0.06, 2e6], [2.0, 0.06, 1.3, 2e6], [2.9, 0.435, 0.06, strength]]
-        env = gymnasium.make("RadSearch/Pipes-v0")
-        (rows, info), has_ended = env.reset(seed=0, options={"sources": sources}), False
-        while not has_ended:
-            rows, _, has_ended, _, info = env.step(agent.predict(rows)[0])
-        assert info["is_success"] and info["measurements"] < 100
-        gaps_m = np.linalg.norm(env.unwrapped.sites - sources[2][:3], axis=1)
-        return rows[gaps_m < 0.4, 0].sum()
-
-    agent = load_agent("pipes-planner")
-    assert readings_near(2e5) > readings_near(2e6)

@@ -39,7 +39,7 @@ _LEAP_AT_UNIT_SIGNAL_M = 0.7  # A source's signal is the size of its counts, in 
 _WIDEST_M = 0.04  # Bounds the leap, and the first covariance.
 _FIRST_WIDENING = 2.0  # Of the covariance that the fit's curvature gives.
 _KEPT_SHARE = 0.15  # Of the last round's covariance, so that a stuck chain's does not collapse.
-_WIDTHS, _EFFORTS = (0.2, 0.6), (1.0, 8.0)
+_WIDTHS, _EFFORTS = (0.2, 0.6, 3.0), (1.0, 8.0, 32.0)
 """A source gets more places as its wide cloud grows, over its distance from the nearest site."""
 _TIGHT_SHIFT_M = 0.005  # How far a source that is not being sampled may shift to make way.
 _MOST_TOGETHER, _MOST_TOGETHER_TIMES_SITES = 16, 60_000
