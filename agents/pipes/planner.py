@@ -25,7 +25,7 @@ _SPARE_SOURCES = 1.75
 """Geo-EM-ML needs several sites a source. The planner allows for this many sources unseen."""
 _FEWEST_SOURCES = 4
 """It reads enough for this many, or a faint source far from every reading passes for background."""
-_LEAST_RETURN = 0.007
+_LEAST_RETURN = 0.0075
 """A reading is worth taking if it saves this share of the tolerated doubt, at a usual cost."""
 _DETOUR_SHARE = 0.6
 """What a site adds to a route, as a share of the way to it from the nearest stop."""
@@ -91,7 +91,8 @@ class PlannerAgent(PipeAgent):
         route, profit = _plan(doubts, costs, progress, least_return, owed)
         worths *= _OFF_ROUTE_WORTH / worths.max()
         worths[route] = np.maximum(worths[route], _ONWARD ** np.arange(len(route)))
-        return Advice(worths, not len(route) or (profit < 0 and owed <= 0 < least_return))
+        may_stop = owed <= 0 and self.tolerated_doubt > 0
+        return Advice(worths, not len(route) or (may_stop and profit < 0))
 
     def _belief(self, rows: Rows, progress: Progress) -> PipeBelief:
         """The belief after these readings. The last step's belief is updated if it is still in
@@ -114,12 +115,13 @@ class PlannerAgent(PipeAgent):
 
 
 class _Costs:
-    """Of readings, in time and dose. A usual one, a short hop away and with no dose, costs 1."""
+    """Of readings, in time and dose. A usual one, a short hop away, costs 1."""
 
     def __init__(self, progress: Progress, sites_m: Array, rates: Array) -> None:
         self._sites_m, self._doses = sites_m, 1 + progress.dose_price * rates
+        self._doses /= np.median(self._doses)
         # The observation gives only the times from the robot. The most direct shows its speed.
-        away_m = cdist(sites_m[progress.travel_dwells.argmin(keepdims=True)], sites_m)[0]
+        away_m = np.linalg.norm(sites_m - sites_m[progress.travel_dwells.argmin()], axis=1)
         paces = progress.travel_dwells[away_m > 0] / away_m[away_m > 0]
         self._dwells_a_metre = paces.min() if len(paces) else 0.0
         some_m = cdist(sites_m[:: 1 + len(sites_m) // _SITES_FOR_A_HOP], sites_m)

@@ -105,6 +105,7 @@ def test_a_small_survey_says_so(chosen):
     survey, _ = case(7)
     result = locate(Survey(SITES[list(chosen)], survey.readings[list(chosen)]), SCENE)
     assert any("too small" in warning for warning in result.warnings)
+    assert result.verdict != "clear"
 
 
 def test_the_paper_method_finds_most_and_needs_its_shielding():

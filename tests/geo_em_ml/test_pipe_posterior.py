@@ -19,7 +19,9 @@ def sampled(truth, seed):
     problem = pose(survey, SCENE, Settings(model_error=0.0, background=False))
     estimate = problem.fit(truth, 0.0)
     rng = np.random.default_rng(seed)
-    return problem, posterior.sample_posterior(problem, estimate, 640, rng).draws[..., :3]
+    return problem, posterior.sample_posterior(problem, estimate, np.empty((0, 3)), 640, rng).draws[
+        ..., :3
+    ]
 
 
 @pytest.mark.parametrize("seed", range(4))

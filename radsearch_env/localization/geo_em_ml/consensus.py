@@ -16,11 +16,15 @@ _SURE_READINGS_A_SOURCE = 20
 _SURE_SPREAD = 0.17
 # How far above the best run's cost another's may be, to confirm it and to be pooled with it.
 _AGREEMENT, _PLAUSIBLE = 3.0, 6.0
+_MANY_UNKNOWNS, _RUNS_OF_MANY = 64, 2
+"""Runs with so many are slow, and seldom agree."""
 
 
 def best_of_runs(run: Callable[[], Solution], most: int) -> Solution:
     """One run if it leaves no doubt; otherwise more, until the best two agree in cost."""
     runs = [run()]
+    if runs[0].estimate.unknowns > _MANY_UNKNOWNS:
+        most = min(most, _RUNS_OF_MANY)
     while len(runs) < most and not _is_settled(runs):
         runs = sorted([*runs, run()], key=lambda solution: solution.cost)
     best = runs[0]

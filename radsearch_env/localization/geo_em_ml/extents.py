@@ -42,6 +42,8 @@ _TRIAL_POINTS, _SHARE_OF_A_PAIR, _SHARE_OF_A_ROW = 20, 0.95, 0.9
 # One point is tried as a deposit if sharing it between places this far to each side gains enough.
 _PROBE_RADII, _WORTH_LENGTHENING, _FIRST_LENGTH_RADII = (0.7, 1.6), 0.7 * EXTENT_COST, 2.5
 _MOST_PIECES = 3
+_SHARE_OF_A_FILM = 0.5
+"""Deposits that cover this much of the pipework are tried as a film."""
 _WORTH_A_FRESH_START = 1.0
 
 
@@ -219,6 +221,10 @@ class Extents:
         problem, deposits = optimiser.problem, estimate.deposits
         if len(deposits) < len(estimate.spreads) or not problem.max_sources:
             return
+        if sum(d.length_m for d in deposits) > _SHARE_OF_A_FILM * self.lining.network.length_m:
+            film = Film(self.lining, sum(deposit.strength for deposit in deposits))
+            if self._keep(problem.fit(estimate.sources, estimate.background_cps, [film])):
+                return
         # The samples' mean is a rough film that costs no rays.
         rough = optimiser.samples.responses.mean(axis=0, dtype=np.float64)
         own = [deposit.counts / deposit.strength for deposit in deposits]

@@ -62,7 +62,7 @@ class Pool:
         positions_m = np.vstack([self.places.positions_m, positions_m])
         self._densities = np.append(self._densities, earlier)
         self._densities += newest.densities(owners, positions_m)
-        self.places = Places(owners, positions_m, columns, 2 * np.log(self._densities))
+        self.places = Places(owners, positions_m, columns, 2 * np.log(self._densities + 1e-300))
 
     def offers(self, each: int, rows: int, rng: np.random.Generator) -> Indices:
         """Rows of random places, with each about this many times in all. The starting places were

@@ -43,6 +43,11 @@ _WIDTHS, _EFFORTS = (0.2, 0.6, 3.0), (1.0, 8.0, 32.0)
 """A source gets more places as its wide cloud grows, over its distance from the nearest site."""
 _TIGHT_SHIFT_M = 0.005  # How far a source that is not being sampled may shift to make way.
 _MOST_TOGETHER, _MOST_TOGETHER_TIMES_SITES = 16, 60_000
+_MOST_RESPONSES = 15_000_000
+"""Places × sites in a pool, to bound the memory."""
+_FEWEST_PLACES = 140
+"""With fewer, the draws understate the spread."""
+_RIVAL_PLACES, _RIVAL_GAP_M = 40, 0.012
 
 
 @dataclass(frozen=True)
@@ -54,17 +59,20 @@ class Posterior:
 
 
 def sample_posterior(
-    problem: Problem, estimate: Estimate, places: int, rng: np.random.Generator
+    problem: Problem, estimate: Estimate, rivals_m: Array, places: int, rng: np.random.Generator
 ) -> Posterior:
     """With about this many `places` for each source, and several times more for a loose one.
+    `rivals_m` are other local minima of single sources, which a pool would not reach by itself.
 
     Many sources are sampled a few neighbours at a time, which bounds the pool's memory.
     """
     together = min(_MOST_TOGETHER, _MOST_TOGETHER_TIMES_SITES // len(estimate.expected))
     order = KDTree(estimate.positions_m, leafsize=1).indices
     draws, best = np.empty((_ROUNDS[-1].draws, len(estimate), 4)), np.empty((len(estimate), 4))
+    places, seconds_m = max(places, _FEWEST_PLACES), _second_places_m(estimate, rivals_m)
     for group in np.array_split(order, math.ceil(len(order) / together)):
-        draws[:, group], best[group] = _sample(problem, estimate, group, places, rng)
+        sampled = _sample(problem, estimate, group, seconds_m[group], places, rng)
+        draws[:, group], best[group] = sampled
     return Posterior(draws, best)
 
 
@@ -74,8 +82,22 @@ def looseness(problem: Problem, draws: Array) -> Array:
     return np.linalg.norm(draws[..., :3].std(axis=0), axis=1) / nearest_m
 
 
+def _second_places_m(estimate: Estimate, rivals_m: Array) -> Array:
+    """For each source, the last of the rivals that are nearest to it; or else its own place."""
+    seconds_m = estimate.positions_m.copy()
+    for rival_m, gaps_m in zip(rivals_m, cdist(rivals_m, seconds_m), strict=True):
+        if gaps_m.min() > _RIVAL_GAP_M:
+            seconds_m[gaps_m.argmin()] = rival_m
+    return seconds_m
+
+
 def _sample(
-    problem: Problem, estimate: Estimate, group: Indices, places: int, rng: np.random.Generator
+    problem: Problem,
+    estimate: Estimate,
+    group: Indices,
+    seconds_m: Array,
+    places: int,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """The draws of a group of the sources, and the best of them."""
     roots = problem.whitening(estimate.expected)
@@ -86,12 +108,15 @@ def _sample(
     centres_m = estimate.positions_m[group]
     spreads_m2 = _FIRST_WIDENING * _fitted_covariances_m2(estimate, group, roots)
     nearest_m = cdist(centres_m, problem.response.sites_m).min(axis=1)
+    if (has_rival := (seconds_m != centres_m).any(axis=1)).any():
+        pool.scatter(seconds_m, (spreads_m2 + leaps_m2)[None], _RIVAL_PLACES * has_rival, rng)
 
     best, least = estimate.sources[group], np.inf
     for temperature, offers_a_place, kept in _ROUNDS:
         wide_m2 = _WIDENING * spreads_m2 + leaps_m2
         efforts = np.interp(np.sqrt(np.einsum("mii->m", wide_m2)) / nearest_m, _WIDTHS, _EFFORTS)
-        each = np.ceil(efforts * places / len(_ROUNDS) / 2).astype(np.int64)
+        efforts *= min(places, _MOST_RESPONSES / len(roots) / efforts.sum())
+        each = np.ceil(efforts / len(_ROUNDS) / 2).astype(np.int64)
         pool.scatter(centres_m, np.array([spreads_m2, wide_m2]), each, rng)
         offers = pool.offers(offers_a_place, kept, rng)
         # Metropolis's rule, drawn ahead.

@@ -24,7 +24,8 @@ _SDS_OF_CHANCE = 2.0
 """A misfit within this many standard deviations of its mean needs no model error."""
 _SURCHARGE = 40.0
 _FREEDOM_FOR_FULL_SURCHARGE = 3 * _SURCHARGE
-_ERROR_OF_A_SPREAD, _NEAR_RADII = 0.015, 4.0
+_ERROR_OF_A_SPREAD = 0.015
+_NEAR_RADII = 4.0
 """A site nearer to a bore than this sees so little of a spread that its lumps don't average out."""
 _STRAY_COUNTS = 0.3
 _BALL_RAYS, _FINE_BALL_RAYS = 4, 12

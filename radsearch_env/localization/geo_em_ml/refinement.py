@@ -48,7 +48,8 @@ class Refiner:
             problem, estimate = optimiser.problem, optimiser.estimate
             if not len(estimate):
                 return optimiser.solution
-            posterior = sample_posterior(problem, estimate, self.settings.sampling_steps, self.rng)
+            places = self.settings.sampling_steps
+            posterior = sample_posterior(problem, estimate, optimiser.rivals_m, places, self.rng)
             best = problem.fit(posterior.best, estimate.background_cps, estimate.spreads)
             gain = optimiser.cost - problem.cost(best)
             if gain > 0:

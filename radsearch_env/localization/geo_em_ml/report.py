@@ -50,12 +50,15 @@ def report(method: str, survey: Survey, solution: Solution) -> Result:
     )
     if goodness.acceptable and result.kinds == ["film"]:
         result.verdict, result.reason = "spread", "a film lines the bores"
+    sites = len(np.unique(survey.positions_m, axis=0))
+    if result.verdict == "clear" and sites < SITES_A_SOURCE:
+        result.verdict, result.reason = "inconclusive", "there are too few sites to find a source"
     if len(estimate.hotspots):
         result.assumptions.append(
             f"A further source within {problem.prior.separation_m:.2g} m of one found may be "
             "counted as part of it, even above the detection limit."
         )
-    result.warnings = _warnings(survey, solution, result, goodness)
+    result.warnings = _warnings(survey, sites, solution, result, goodness)
     return result
 
 
@@ -77,9 +80,10 @@ def _goodness(problem: Problem, estimate: Estimate) -> Goodness:
     )
 
 
-def _warnings(survey: Survey, solution: Solution, result: Result, goodness: Goodness) -> list[str]:
-    sites, count = len(np.unique(survey.positions_m, axis=0)), len(result.strengths)
-    warnings = []
+def _warnings(
+    survey: Survey, sites: int, solution: Solution, result: Result, goodness: Goodness
+) -> list[str]:
+    count, warnings = len(result.strengths), []
     if goodness.p_value is not None and not goodness.acceptable:
         expected = solution.estimate.expected
         worst = int(solution.problem.counts.misfits(expected).argmax())
@@ -91,7 +95,8 @@ def _warnings(survey: Survey, solution: Solution, result: Result, goodness: Good
             f"is {survey.where(worst)}: {survey.readings[worst]:,.0f} counts, where the fit "
             f"expects {expected[worst]:,.0f}."
         )
-    if sites < (needed := SITES_A_SOURCE * (count + 1)):
+    # A deposit has as many unknowns as two points, or more.
+    if sites < (needed := SITES_A_SOURCE * (max(count, solution.estimate.unknowns // 4) + 1)):
         warnings.append(
             f"The survey is too small to support this result: it has {sites} site(s), and "
             f"fitting {count} source(s) and ruling out another takes {needed} or more."

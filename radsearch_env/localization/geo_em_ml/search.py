@@ -39,6 +39,7 @@ _SURELY_NEEDED = 4 * SOURCE_COST  # A source that gains this much is never tried
 _WORTH_A_FIT = 10  # How much worse a screened place may look, since fitting improves it.
 NEAR_MISS = 60  # A change that loses less than this gets a second chance.
 _NEAR_MISS_OF_A_SPLIT = 15  # Less, because even a needless split always comes close.
+_RIVALRY = 8  # Two places whose costs are this close both hold some of the posterior.
 _WORTH_A_SWEEP = 2  # The gain for which all the moves are tried again.
 
 
@@ -50,6 +51,8 @@ class SourceOptimiser:
     ) -> None:
         self.problem, self.samples, self.rng = problem, samples, rng
         self.estimate = estimate
+        self.rivals_m = np.empty((0, 3))
+        """Places where a source was seen to fit about as well as at another."""
         self._tried: dict[Hashable, list[tuple[Array, float]]] = {}
 
     @property
@@ -137,7 +140,10 @@ class SourceOptimiser:
         source, gain = zoom.best(places_m, screen(responses)[0], here_m[0])
         is_elsewhere = np.linalg.norm(source[:3] - here_m) > _ELSEWHERE_M / effort
         if gain > gain_now - _WORTH_A_FIT * effort * is_elsewhere:
-            self.keep(self.swap(neighbours, moved, source[None]))
+            trial = self.swap(neighbours, moved, source[None])
+            if abs(self.problem.cost(trial) - self.cost) < _RIVALRY:
+                self.rivals_m = np.vstack([self.rivals_m, here_m, trial.positions_m[-1:]])
+            self.keep(trial)
 
     def samples_near(self, places_m: Array) -> Indices:
         return np.flatnonzero(cdist(places_m, self.samples.positions_m).min(axis=0) < REACH_M)

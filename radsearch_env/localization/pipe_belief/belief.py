@@ -93,13 +93,13 @@ class PipeBelief(Belief):
         some = responses[:: max(len(responses) // _HIDING_PLACES, 1)]
         weights = (1 / (_NOTICED_CHI_SQUARE * variances)).astype(np.float32)
         faint_sources = np.interp(draws.unevenness, (0, 1), _FAINT_SOURCES)
-        expected = np.float32([USUAL_SOURCES, faint_sources]).repeat(len(some)) / len(some)
+        expected = np.array([USUAL_SOURCES, faint_sources], np.float32).repeat(len(some))
         signals_cps = np.float32(draws.usual_strength) * np.vstack([some, _FAINT_SHARE * some])
         # Far from every reading, a source's counts may be what was taken for background.
         flat_cps = signals_cps[:, sites] @ weights[sites] / weights[sites].sum()
         signals_cps -= flat_cps.clip(max=max(draws.background_cps, 0))[:, None]
         evidence = np.square(signals_cps) * weights
-        unseen = expected * np.exp(-evidence[:, sites].sum(axis=1))
+        unseen = expected / len(some) * np.exp(-evidence[:, sites].sum(axis=1))
         is_open = unseen > _NEGLIGIBLE_SOURCES
         return unseen[is_open], 1 - np.exp(-evidence[is_open])
 
