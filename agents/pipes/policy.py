@@ -30,8 +30,8 @@ _STOP_LOGIT_SCALE = 4
 _STOP_LOGIT_OFFSET = -4
 # Once the risk has settled, this slight chance of stopping is enough, after this many readings.
 _INCLINED_TO_STOP, _READINGS_TO_SETTLE = 0.007, 64
-_TIGHT_BUDGETS = (0.28, 0.4)
-"""As shares of the sites: the travel relief is whole below the one, and nothing above the other."""
+_BUDGET_SHARES, _RELIEF_SHARES = (0.28, 0.4, 1.0), (1.0, 0.0, -0.4)
+"""How much of the travel relief applies, by the budget as a share of the sites."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Architecture:
     width: int
     travel_relief: float = 0.0
     """Under a tight budget readings run out before time matters, so a site's score gains this much
-    for each unit of the logarithm of its travel time."""
+    for each unit of the logarithm of its travel time. With an ample budget it loses instead."""
     settled_risk: float = 0.0
     """Below this `typical_risk`, the agent stops sooner than its network would."""
 
@@ -104,6 +104,6 @@ class PolicyAgent(TrainedAgent, PipeAgent):
         enough = _INCLINED_TO_STOP if is_settled else 0.5
         if may_stop and readings and math.exp(log_chances[-1]) > enough:
             return len(rows)
-        relief = self.network.architecture.travel_relief
-        relief = np.interp(features[0, BUDGET_OVER_SITES], _TIGHT_BUDGETS, (relief, 0))
+        relief = np.interp(features[0, BUDGET_OVER_SITES], _BUDGET_SHARES, _RELIEF_SHARES)
+        relief *= self.network.architecture.travel_relief
         return int(sites[(log_chances[sites] + relief * features[sites, TRAVEL_TIME]).argmax()])

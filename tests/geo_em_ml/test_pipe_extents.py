@@ -12,10 +12,10 @@ from radsearch_env.localization.geo_em_ml.lining import Lining
 from radsearch_env.localization.geo_em_ml.spreads import Deposit
 from radsearch_env.localization.scoring import score
 from radsearch_env.localization.simulation import simulate_survey
-from radsearch_env.physics.deposits import make_deposit
+from radsearch_env.physics.deposits import make_deposit, make_film
 from radsearch_env.physics.generators import draw_sources
 from radsearch_env.physics.response import Response
-from radsearch_env.physics.sites import default_sites
+from radsearch_env.physics.sites import default_sites, lay_out_sites
 
 CASES = Path(__file__).parent / "cases"
 SCENE, SITES = PipeScene.default(), default_sites()
@@ -64,6 +64,15 @@ def test_a_deposit_is_followed_round_a_bend_and_a_tee():
     assert path[[0, -1]][:: 1 if path[0, 2] < 0.6 else -1] == pytest.approx(ends, abs=0.05)
     assert abs(result.extents_m[0] - 0.925) < 3 * result.extent_sds_m[0] < 0.15
     assert set(locate(survey, SCENE, "geo-em-ml-paper").kinds) == {"point"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_film_in_one_unbranched_pipe_is_not_a_long_deposit(seed):
+    path = [[0, 0, 0], [1.5, 0, 0], [1.5, 0, 1]]
+    scene = SCENE.replace(pipes=[{"inner_radius": 0.05, "wall": 0.005, "path": path}])
+    sites = lay_out_sites(scene, 120, "random", seed)
+    result = locate(simulate_survey(scene, sites, make_film(scene, 5e6).sources, seed), scene)
+    assert result.kinds == ["film"] and result.strengths[0] == pytest.approx(5e6, rel=0.1)
 
 
 def test_sources_too_close_to_part_are_one_with_an_extent():

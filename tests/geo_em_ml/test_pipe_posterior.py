@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
-from radsearch_env import PipeScene
+from radsearch_env import PipeScene, locate
 from radsearch_env.localization.geo_em_ml import posterior
 from radsearch_env.localization.geo_em_ml.settings import Settings
 from radsearch_env.localization.geo_em_ml.solver import pose
@@ -40,6 +41,15 @@ def test_the_draws_of_a_faint_source_follow_its_exact_posterior(seed):
 
     assert np.linalg.norm(draws_m.mean(axis=0) - mean_m) < 0.4 * spread_m
     assert np.linalg.norm(draws_m.std(axis=0)) == pytest.approx(spread_m, rel=0.25)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_intervals_span_a_source_that_fits_two_places(seed):
+    truth = draw_sources(SCENE, 603)
+    result = locate(simulate_survey(SCENE, SITES, truth, 603), SCENE, seed=seed, sampling_steps=20)
+    nearest = cdist(truth[:, :3], result.positions).argmin(axis=1)
+    misses_m = abs(result.positions[nearest] - truth[:, :3])
+    assert (misses_m < 5 * result.position_sds_m[nearest]).all()
 
 
 def test_sampling_a_few_sources_at_a_time_gives_like_draws(monkeypatch):

@@ -54,6 +54,12 @@ def test_the_planner_reads_on_for_weak_sources_and_walks_less_than_the_sweep():
     assert strong["distance_m"] < 0.75 * survey(load_agent("pipes-sweep"))["distance_m"]
 
 
+def test_free_time_does_not_hasten_the_planner():
+    planner, uneven = load_agent("pipes-planner"), {"strengths": (2e5, 2e6)}
+    usual, free = (survey(planner, time_cost=cost, **uneven) for cost in (0.001, 0))
+    assert free["measurements"] > 0.85 * usual["measurements"] > 60
+
+
 def test_a_planner_that_tolerates_no_doubt_reads_every_site():
     settings = {"sites": 56, "sources": 1}
     assert survey(load_agent("pipes-planner", tolerated_doubt=0), **settings)["measurements"] == 56
