@@ -47,7 +47,8 @@ _MOST_RESPONSES = 15_000_000
 """Places × sites in a pool, to bound the memory."""
 _FEWEST_PLACES = 140
 """With fewer, the draws understate the spread."""
-_RIVAL_PLACES, _RIVAL_GAP_M = 40, 0.012
+_RIVAL_PLACES = 40
+_RIVAL_GAP_M = 0.012  # The source's own clouds cover a rival that is any nearer.
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ _CLOSE, _CLOSE_IF_PATCHED = 6.0, 100.0
 """Sources placed for one detector can patch up its faults. So if the other is this close in cost,
 they are searched for again under it."""
 _MAX_ADAPTATIONS, _STEADY_ERROR_SHARE = 4, 0.8
+"""The fit is repeated while it lets the model error fall below this share of what it was."""
 _BALL_COST = 1.0  # In a tie the point detector is kept, as it is the quicker.
 
 
