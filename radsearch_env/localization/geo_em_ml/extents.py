@@ -64,7 +64,7 @@ class Extents:
     def revise(self) -> bool:
         """The close calls, for once the points are well placed."""
         optimiser, before = self.optimiser, self.optimiser.estimate
-        while any(self._join(members) for members in self._pairs()):
+        while any(self._join(members) for members in self._pairs_and_threes()):
             pass
         for position_m in self._seeming_long_m():
             if len(optimiser.estimate):
@@ -94,20 +94,20 @@ class Extents:
         return np.minimum(gaps, gaps.T)
 
     def _rows(self) -> list[Indices]:
-        """Three or more hotspots, each close to the next. A true point may lie in line with a
-        deposit, so each three of a longer row follow by themselves."""
-        gaps = self._gaps()
-        threes = np.argsort(gaps, axis=1)[(gaps < 1).sum(axis=1) > 2, :3]
-        if not len(threes):
+        """Three or more hotspots, each close to the next."""
+        is_close = self._gaps() < 1
+        if not (is_close.sum(axis=1) > 2).any():
             return []
-        count, labels = connected_components(gaps < 1)
-        rows = [np.flatnonzero(labels == label) for label in range(count)]
-        return [*(row for row in rows if len(row) > 3), *threes]
+        count, labels = connected_components(is_close)
+        return [row for label in range(count) if len(row := np.flatnonzero(labels == label)) > 2]
 
-    def _pairs(self) -> list[Indices]:
-        gaps = self._gaps()
+    def _pairs_and_threes(self) -> list[Indices]:
+        """A true point may lie in line with a deposit, so parts of a row are tried too."""
+        gaps, points = self._gaps(), len(self.optimiser.estimate)
         pairs = np.argwhere(np.triu(gaps < _GAP_OF_A_PAIR, 1))
-        return list(pairs[np.argsort(gaps[tuple(pairs.T)])])
+        of_points = gaps[:points, :points]
+        threes = np.argsort(of_points, axis=1)[(of_points < 1).sum(axis=1) > 2, :3]
+        return [*pairs[np.argsort(gaps[tuple(pairs.T)])], *threes]
 
     def _seeming_long_m(self) -> Array:
         """The point sources whose counts would fit better if shared along the pipe."""
