@@ -86,10 +86,8 @@ class Refiner:
         problem = replace(problem, prior=problem.prior.learned_from(estimate.hotspots[:, 3]))
         for _ in range(_MAX_ADAPTATIONS):
             optimiser.problem, optimiser.estimate = problem, problem.refit(optimiser.estimate)
-            error, problem = (
-                problem.counts.model_error,
-                problem.with_fitted_error(optimiser.estimate),
-            )
+            error = problem.counts.model_error
+            problem = problem.with_fitted_error(optimiser.estimate)
             if problem.counts.model_error >= _STEADY_ERROR_SHARE * error:
                 break
 
