@@ -23,6 +23,7 @@ from radsearch_env.localization.geo_em_ml.chains import Chain, walk
 from radsearch_env.localization.geo_em_ml.estimate import Estimate
 from radsearch_env.localization.geo_em_ml.pool import Pool
 from radsearch_env.localization.geo_em_ml.problem import Problem
+from radsearch_env.localization.geo_em_ml.screening import curvature_of_adjustments
 
 
 class _Round(NamedTuple):
@@ -156,9 +157,7 @@ def _whitener(adjustments: Array, roots: Array) -> Callable[[Array], Array]:
 
 def _fitted_covariances_m2(estimate: Estimate, group: Indices, roots: Array) -> Array:
     """(sources, 3, 3), from the fit's curvature."""
-    rows = estimate.adjustments(group, _WIDEST_M) * roots
-    curvature = rows @ rows.T
-    curvature.flat[:: len(rows) + 1] += 1 + 1e-10 * curvature.diagonal()
+    curvature = curvature_of_adjustments(estimate.adjustments(group, _WIDEST_M) * roots)
     size = 4 * len(group)
     blocks = np.linalg.inv(curvature)[:size, :size].reshape(len(group), 4, len(group), 4)
     return _WIDEST_M**2 * np.einsum("mimj->mij", blocks)[:, :3, :3]

@@ -14,6 +14,13 @@ _MAX_AT_ONCE, _FEWEST_AT_ONCE = 16_000, 32
 """Candidates × sites, and candidates: enough to be worth a product, yet staying in the cache."""
 
 
+def curvature_of_adjustments(rows: Array) -> Array:
+    """From how each changes the counts, in standard deviations, and a prior of one unit of each."""
+    curvature = rows @ rows.T
+    curvature.flat[:: len(rows) + 1] += 1 + 1e-10 * curvature.diagonal()
+    return curvature
+
+
 class Screen:
     """The misfit that one more source would remove, once `removed` are taken out of an estimate.
 
@@ -33,8 +40,7 @@ class Screen:
         # unit keeps them small enough for the linear approximation.
         background = estimate.background_cps * problem.response.exposure
         rows = np.vstack([estimate.adjustments(free, _TRUSTED_SHIFT_M), background]) * roots
-        curvature = rows @ rows.T
-        curvature.flat[:: len(rows) + 1] += 1 + 1e-10 * curvature.diagonal()
+        curvature = curvature_of_adjustments(rows)
         basis = dtrtri(dpotrf(curvature, lower=True)[0], lower=True)[0] @ rows
         residual = problem.counts.observed - estimate.expected + estimate.counts_from(removed)
         residual *= roots
